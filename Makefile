@@ -1,0 +1,24 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv/installed
+	$(BIN)/sayseg run demo/campus.mp4 --speech demo/query.wav --text "the woman with blonde hair" --out out/demo
+	@echo "Play out/demo/overlays/campus.mp4"
+
+test: .venv/installed
+	$(BIN)/pytest
+
+# mypy has to see the folders under the names they are installed as.
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf .mypy_cache/source && mkdir -p .mypy_cache/source/sayseg
+	ln -s "$(CURDIR)"/sayseg/*.py $(foreach folder,eval pipeline stages third_party weights,"$(CURDIR)/$(folder)") .mypy_cache/source/sayseg
+	cd .mypy_cache/source && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir .. -p sayseg
+
+.venv/installed: pyproject.toml requirements.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@

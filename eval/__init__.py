@@ -1,0 +1,1 @@
+"""Metrics and scoring protocols: masks in, numbers out."""

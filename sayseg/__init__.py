@@ -1,0 +1,55 @@
+"""Say or type which object you mean, and get its mask in every frame of a video.
+
+>>> import sayseg
+>>> [answer] = sayseg.run("clip.mp4", "the dog on the left")
+>>> answer.masks  # (frames, height, width), boolean
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from sayseg.errors import InputError, SaysegError, UsageError
+
+if TYPE_CHECKING:
+    from sayseg.eval.protocols import Scores
+    from sayseg.pipeline.answer import Answer
+    from sayseg.pipeline.api import run
+    from sayseg.pipeline.batch import Progress
+    from sayseg.pipeline.scoring import score
+    from sayseg.stages.query import Query
+    from sayseg.stages.runtime import unload
+    from sayseg.stages.track import Track
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Answer",
+    "InputError",
+    "Progress",
+    "Query",
+    "SaysegError",
+    "Scores",
+    "Track",
+    "UsageError",
+    "run",
+    "score",
+    "unload",
+]
+
+# Imported on first use, so that the command line starts without NumPy and the codecs.
+_HOMES = {
+    "Answer": "pipeline.answer",
+    "Progress": "pipeline.batch",
+    "Query": "stages.query",
+    "Scores": "eval.protocols",
+    "Track": "stages.track",
+    "run": "pipeline.api",
+    "score": "pipeline.scoring",
+    "unload": "stages.runtime",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'sayseg' has no attribute {name!r}")
+    return getattr(import_module(f"sayseg.{_HOMES[name]}"), name)

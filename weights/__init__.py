@@ -1,0 +1,1 @@
+"""Which pretrained models exist, and how they get onto this machine."""
