@@ -1,0 +1,49 @@
+"""One frame's mask, run-length encoded."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pycocotools import mask as coco
+
+Pixels = NDArray[np.bool_]
+
+# Raised inside every decode by NumPy 2, about a conversion that is nonetheless correct.
+warnings.filterwarnings("ignore", "__array__ implementation", DeprecationWarning, "pycocotools")
+
+
+@dataclass(frozen=True, slots=True)
+class Mask:
+    """A mask in COCO's compressed run-length form, with a confidence from 0 to 1."""
+
+    size: tuple[int, int]
+    counts: str
+    confidence: float
+
+    @classmethod
+    def encode(cls, pixels: Pixels, confidence: float) -> Self:
+        counts = coco.encode(np.asfortranarray(pixels).view(np.uint8))["counts"].decode()
+        return cls((pixels.shape[0], pixels.shape[1]), counts, round(float(confidence), 6))
+
+    @classmethod
+    def empty(cls, size: tuple[int, int], confidence: float = 0.0) -> Self:
+        return cls.encode(np.zeros(size, bool, order="F"), confidence)
+
+    def decode(self) -> Pixels:
+        return coco.decode(self._rle).view(bool)
+
+    @property
+    def area(self) -> int:
+        return int(coco.area(self._rle))
+
+    @property
+    def box(self) -> tuple[int, int, int, int]:
+        """Left, top, right and bottom; the last two lie just outside the mask."""
+        left, top, width, height = map(int, coco.toBbox(self._rle))
+        return left, top, left + width, top + height
+
+    @property
+    def _rle(self) -> Any:
+        return {"size": self.size, "counts": self.counts}

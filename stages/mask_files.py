@@ -1,0 +1,47 @@
+"""Masks as picture files, the way other tools and paint programs save them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from sayseg.errors import InputError
+from sayseg.stages.mask import Pixels
+
+_BRIGHTEST_LABEL = 32  # up to here a picture holds object numbers, not shades
+
+
+@contextmanager
+def opened(file: Path) -> Iterator[Image.Image]:
+    """Open a picture, turning any failure to read it into an error that names the file."""
+    try:
+        with Image.open(file) as image:
+            yield image
+    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
+        raise InputError(f"{file} cannot be read as a picture: {error}") from error
+
+
+def mask_files(folder: Path, frames: Sequence[str]) -> dict[int, Path]:
+    """Return the PNG of each frame that has one, by frame index. ``7.png`` serves for the frame ``00007``."""
+    files = {file.stem: file for file in sorted(folder.glob("*.[pP][nN][gG]"))}
+    numbered = {int(stem): files[stem] for stem in files.keys() - set(frames) if stem.isdecimal()}
+    matches = (files.get(name) or (numbered.get(int(name)) if name.isdecimal() else None) for name in frames)
+    return {index: file for index, file in enumerate(matches) if file}
+
+
+def read_mask(file: Path, size: tuple[int, int]) -> Pixels:
+    """Return the foreground: whatever is painted on a black or a transparent background."""
+    with opened(file) as image:
+        if (image.height, image.width) != size:
+            raise InputError(f"{file} is {image.width}x{image.height} and its frame is {size[1]}x{size[0]}")
+        if image.mode in ("1", "L", "I", "I;16") and not image.has_transparency_data:
+            shades = np.asarray(image)
+        else:
+            colours = np.asarray(image.convert("RGBA"))
+            shades = colours[..., 3] if colours[..., 3].min() < 255 else colours[..., :3].max(-1)
+            if image.mode == "P" and (colours[..., :2] != colours[..., 1:3]).any():
+                return shades > 0  # a palette of colours marks objects, and some of those colours are dark
+    brightest = int(shades.max())
+    return shades > (0 if brightest <= _BRIGHTEST_LABEL else brightest // 2)

@@ -1,0 +1,79 @@
+"""Where the networks run, and the ones that are loaded."""
+
+import gc
+import re
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+from sayseg.errors import InputError, UsageError
+
+T = TypeVar("T")
+
+PRECISIONS = ("float32", "bfloat16")
+
+_loaded: dict[Hashable, Any] = {}
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: str = "auto"
+    precision: str = "float32"
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", self.device):
+            raise UsageError(f"unknown device {self.device!r}: choose auto, cpu, cuda, cuda:N or mps")
+        if self.precision not in PRECISIONS:
+            raise UsageError(f"unknown precision {self.precision!r}: choose {' or '.join(PRECISIONS)}")
+
+    @property
+    def device_type(self) -> str:
+        return self.device.partition(":")[0]
+
+    @property
+    def identity(self) -> list[str]:
+        """What of the runtime can change a network's output."""
+        return [self.device_type, self.precision]
+
+    def resolve(self) -> Self:
+        """Return this runtime with a real device, having checked that the machine can run it. Imports PyTorch."""
+        import torch
+
+        gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())] if torch.cuda.is_available() else []
+        present = ["cuda"] * bool(gpus) + gpus + ["mps"] * torch.backends.mps.is_available() + ["cpu"]
+        device = present[0] if self.device == "auto" else self.device
+        if device not in present:
+            raise UsageError(f"there is no device {device!r} here, only {', '.join(present)}")
+        if (device, self.precision) == ("cpu", "bfloat16") and not (
+            torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+        ):
+            raise UsageError("this processor has no bfloat16 and emulates it over 100 times slower: use float32")
+        return type(self)(device, self.precision)
+
+    def load(self, loader: Callable[..., T], *args: Hashable) -> T:
+        """Return ``loader(*args, device)``, called once a process."""
+        key = (loader, args, self)
+        if key not in _loaded:
+            _loaded[key] = loader(*args, self.device)
+        return _loaded[key]
+
+    @contextmanager
+    def computing(self) -> Iterator[None]:
+        """Run networks without gradients, at this precision. Never yield from inside: the modes would leak."""
+        import torch
+
+        try:
+            with torch.no_grad(), torch.autocast(self.device_type, torch.bfloat16, self.precision == "bfloat16"):
+                yield
+        except torch.OutOfMemoryError as error:
+            raise InputError(
+                f"{self.device} ran out of memory: try --precision bfloat16, a smaller model, fewer queries in one "
+                "run, or --device cpu. Finished work is cached"
+            ) from error
+
+
+def unload() -> None:
+    """Release every loaded model. The next run loads what it needs again."""
+    _loaded.clear()
+    gc.collect()

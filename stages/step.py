@@ -1,0 +1,78 @@
+"""The one kind of step that a recipe is made of."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Protocol, TypeVar
+
+from pydantic import BaseModel
+
+from sayseg.errors import InputError
+from sayseg.stages.query import Query
+from sayseg.stages.runtime import Runtime
+from sayseg.stages.track import Track
+from sayseg.stages.video import Video
+
+T = TypeVar("T")
+
+
+class Memory(Protocol):
+    """What a step may ask of the cache, for the work it shares between queries."""
+
+    def remember(self, kind: str, decided_by: Any, compute: Callable[[], Any]) -> Any:
+        """Return the JSON value stored for ``decided_by``, computing and storing it if there is none."""
+        ...
+
+    def digest(self, files: Sequence[Path]) -> str:
+        """Return a hash of the files' contents."""
+        ...
+
+
+@dataclass(frozen=True)
+class Scene:
+    """All that a step sees: a video, all its queries, and the tracks made so far."""
+
+    video: Video
+    queries: Sequence[Query]
+    """Those that no earlier step has failed."""
+    tracks: Mapping[str, Mapping[str, Track]]
+    """By step name, then by query id."""
+    keys: Mapping[str, Mapping[str, str]]
+    """Likewise, a hash that stands for each track."""
+    runtime: Runtime
+    memory: Memory
+    progress: Callable[[int, int], None]
+    """Takes how much of the step's work is done, and how much there is."""
+
+
+class Step(BaseModel, ABC, frozen=True, extra="forbid"):
+    """A step's fields are its settings, as a recipe spells them."""
+
+    uses_models: ClassVar[bool] = True
+    """Whether device and precision can change the result."""
+
+    @property
+    def inputs(self) -> Sequence[str]:
+        """The names of the steps whose tracks this one reads."""
+        return ()
+
+    @abstractmethod
+    def decided_by(self, scene: Scene, query: Query) -> Any:
+        """Return, as JSON, everything but the video and the runtime that decides this query's track.
+
+        Queries that return the same share one track, in a run and in the cache. So it must hold a version, to be
+        raised when the code changes what it computes. Raise ``InputError`` to fail the query.
+        """
+
+    @abstractmethod
+    def run(self, scene: Scene, queries: Sequence[Query]) -> Iterator[tuple[Query, Track | InputError]]:
+        """Yield each of these queries with its track, or with why it has none, as soon as that is known."""
+
+
+def attempt(work: Callable[[Scene, Query], T], scene: Scene, query: Query) -> T | InputError:
+    """Return the result of work on one query, or why that query fails."""
+    try:
+        return work(scene, query)
+    except InputError as error:
+        return error

@@ -1,0 +1,31 @@
+"""A video: named frames, read lazily."""
+
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Picture = NDArray[np.uint8]
+"""One frame as a player shows it: (height, width, 3), RGB."""
+
+
+class Video(Protocol):
+    name: str
+    frames: Sequence[str]
+    """The name of each frame."""
+    times: Sequence[float]
+    """When each frame appears and, last, when the video ends, in seconds from the first frame."""
+    size: tuple[int, int]
+    """Height and width."""
+    digest: str
+    """A hash of the content."""
+
+    def read(self, indices: Sequence[int]) -> Iterator[Picture]:
+        """Yield these frames, in bounded memory. The indices all rise or all fall."""
+        ...
+
+
+def numbered(length: int) -> list[str]:
+    """Names for frames that have none."""
+    return [f"{index:05d}" for index in range(length)]
