@@ -1,0 +1,27 @@
+"""Propagation by SAM 2.1."""
+
+from typing import Any
+
+from pydantic import Field
+
+from sayseg.stages.propagate.step import Propagate, Tracker
+from sayseg.stages.runtime import Runtime
+from sayseg.weights.catalogue import SAM2
+
+_VERSION = 1
+
+
+class Sam2Propagate(Propagate, frozen=True):
+    propagate: str
+    side: int = Field(1024, ge=128, le=2048, multiple_of=32)
+    """Frames are resized to a square of this side."""
+    background_stride: int = Field(4, ge=1, le=8)
+    """Remembered frames keep one background cell in this many, each way."""
+
+    def identity(self) -> Any:
+        return [_VERSION, str(SAM2[self.propagate]), self.side, self.background_stride]
+
+    def tracker(self, runtime: Runtime) -> Tracker[Any]:
+        from sayseg.stages.sam2 import Sam2Tracker, load_sam2
+
+        return Sam2Tracker(runtime.load(load_sam2, self.propagate), self.side, self.background_stride)

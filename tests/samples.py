@@ -1,0 +1,103 @@
+"""Small generated inputs."""
+
+import json
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+from PIL import Image
+
+from sayseg.stages.mask import Mask
+
+DEMO = Path(__file__).resolve().parent.parent / "demo"
+
+
+def clip(length=6, height=48, width=64):
+    """A red square going right and a green one going down, with their masks."""
+    frames = np.full((length, height, width, 3), 40, np.uint8)
+    red, green = np.zeros((2, length, height, width), bool)
+    for t in range(length):
+        red[t, 4:14, t % (width - 10) :][:, :10] = True
+        green[t, 20 + t % (height - 28) :, 40:52][:8] = True
+    frames[red], frames[green] = (220, 30, 30), (30, 220, 30)
+    return frames, red, green
+
+
+def save(path, pixels, **options):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels * np.uint8(255) if pixels.dtype == bool else pixels).save(path, **options)
+    return Path(path)
+
+
+def save_frames(folder, frames, name="{:05d}.png"):
+    """Save a sequence of pictures or masks, or a dictionary of them by frame number."""
+    for number, frame in frames.items() if isinstance(frames, dict) else enumerate(frames):
+        save(Path(folder, name.format(number)), frame)
+    return Path(folder)
+
+
+def load_masks(folder):
+    return np.stack([np.asarray(Image.open(file)) for file in sorted(Path(folder).iterdir())]) == 255
+
+
+def save_movie(path, frames, codec="libx264", pix_fmt="yuv420p", times=None, options=None, prepare=None, muxing=None):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w", options=muxing or {}) as container:
+        stream = container.add_stream(codec, 25, options or {})
+        stream.height, stream.width, stream.pix_fmt = *frames.shape[1:3], pix_fmt
+        if times:
+            stream.codec_context.time_base = Fraction(1, 1000)
+        if prepare:
+            prepare(stream)
+        for index, picture in enumerate(frames):
+            frame = av.VideoFrame.from_ndarray(picture, "rgb24")
+            if times:
+                frame.pts, frame.time_base = round(1000 * times[index]), Fraction(1, 1000)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
+    return Path(path)
+
+
+def save_sound(path, samples, rate=16_000, codec="pcm_s16le", stored_rate=None):
+    """Save (samples,) or (2, samples) floats."""
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    samples = np.atleast_2d(samples).astype(np.float32)
+    layout = "mono" if len(samples) == 1 else "stereo"
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, stored_rate or rate, layout=layout)
+        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples), "fltp", layout)
+        frame.sample_rate, frame.pts = rate, 0
+        container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
+    return Path(path)
+
+
+def save_dataset(root, split="valid", videos=("a", "b"), absent=()):
+    """A Ref-YouTube-VOS layout in which expressions 0 and 1 mean the red square, and 2 the green."""
+    frames, red, green = clip()
+    names = [f"{5 * n:05d}" for n in range(len(frames))]
+    for video in videos:
+        for name, frame, labels in zip(names, frames, red + np.uint8(2) * green, strict=True):
+            save(Path(root, split, "JPEGImages", video, f"{name}.png"), frame)
+            save(Path(root, split, "Annotations", video, f"{name}.png"), labels)
+    said = [("the red square", "1"), ("a red thing", "1"), ("the green one", "2")]
+    entry = {"frames": names, "expressions": {str(n): {"exp": e, "obj_id": o} for n, (e, o) in enumerate(said)}}
+    meta = Path(root, "meta_expressions", split, "meta_expressions.json")
+    meta.parent.mkdir(parents=True)
+    meta.write_text(json.dumps({"videos": dict.fromkeys((*videos, *absent), entry)}))
+    return meta
+
+
+class ColourTracker:
+    def __init__(self):
+        self.encoded = self.followed = 0
+
+    def encode(self, picture):
+        self.encoded += 1
+        return picture.astype(int)
+
+    def follow(self, frame, seed):
+        self.followed += 1
+        colour = np.median(frame[seed], axis=0)
+        return lambda later: Mask.encode(np.abs(later - colour).max(-1) < 60, 0.5)
