@@ -1,0 +1,97 @@
+"""Stage 3: vote pixel by pixel, across models and across the expressions of one target (Hu et al. 2022)."""
+
+import math
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field, field_validator
+
+from sayseg.errors import InputError
+from sayseg.stages.mask import Mask
+from sayseg.stages.query import Query
+from sayseg.stages.step import Scene, Step
+from sayseg.stages.track import Track
+
+Threshold = int | float | Literal["half", "majority"]
+"""How many voters a pixel needs: a count, a share of them, at least half, or more than half."""
+
+_VERSION = 1
+
+
+class Vote(Step, frozen=True):
+    vote: list[str] = Field(min_length=1)
+    thr: Threshold = "half"
+    """For a target with several expressions."""
+    thr_s: Threshold = "majority"
+    """For a lone expression."""
+
+    uses_models: ClassVar[bool] = False
+
+    @field_validator("thr", "thr_s", mode="plain")
+    @classmethod
+    def _is_threshold(cls, value: Any) -> Any:
+        count, share = type(value) is int and value >= 1, type(value) is float and 0 < value <= 1
+        if count or share or value in ("half", "majority"):
+            return value
+        raise ValueError(f'{value!r} is not a count from 1, a share up to 1.0, "half" or "majority"')
+
+    @property
+    def inputs(self) -> Sequence[str]:
+        return self.vote
+
+    def decided_by(self, scene: Scene, query: Query) -> Any:
+        threshold, voters = self._ballot(scene, query)
+        return ["vote", _VERSION, threshold, [scene.keys[step][id_] for step, id_ in voters]]
+
+    def run(self, scene: Scene, queries: Sequence[Query]) -> Iterator[tuple[Query, Track]]:
+        for done, query in enumerate(queries):
+            scene.progress(done, len(queries))
+            threshold, voters = self._ballot(scene, query)
+            yield query, fuse([scene.tracks[step][id_] for step, id_ in voters], threshold)
+
+    def _ballot(self, scene: Scene, query: Query) -> tuple[Threshold, list[tuple[str, str]]]:
+        """Return the threshold, and the step and query id of each voter."""
+        fellows = [query] if query.target is None else [q for q in scene.queries if q.target == query.target]
+        name, threshold = ("thr", self.thr) if len(fellows) > 1 else ("thr_s", self.thr_s)
+        voters = [(step, fellow.id) for step in self.vote for fellow in fellows]
+        if isinstance(threshold, int) and threshold > len(voters):
+            raise InputError(f"{name} asks for {threshold} votes and there are {len(voters)} voters: lower it")
+        return threshold, voters
+
+
+def votes_needed(threshold: Threshold, present: int, voters: int) -> int:
+    """Return the votes a pixel needs on a frame that ``present`` of the voters examined."""
+    if threshold == "majority":
+        return present // 2 + 1
+    if isinstance(threshold, int):
+        return math.ceil(Fraction(threshold, voters) * present)
+    # Through its decimal text, or 0.28 of 25 would be a hair over 7.
+    return math.ceil(Fraction("0.5" if threshold == "half" else str(threshold)) * present)
+
+
+def fuse(tracks: Sequence[Track], threshold: Threshold) -> Track:
+    """Vote on every frame. A track abstains on the frames it did not examine, and a lone track stands as it is."""
+    first, voters = tracks[0], len(tracks)
+    notes = {"needed": votes_needed(threshold, voters, voters), "voters": voters}
+    if voters == 1:
+        return Track(first.size, first.length, first.masks, notes, first.seeded_at)
+    masks = {}
+    for index in range(first.length):
+        if cast := [track.masks[index] for track in tracks if index in track.masks]:
+            masks[index] = _count(cast, votes_needed(threshold, len(cast), voters))
+    return Track(first.size, first.length, masks, notes)
+
+
+def _count(cast: Sequence[Mask], needed: int) -> Mask:
+    """The confidence is the voters' agreement with the outcome: their summed intersections over summed unions."""
+    if len({mask.counts for mask in cast}) == 1:
+        return Mask(cast[0].size, cast[0].counts, 1.0)
+    votes = np.zeros(cast[0].size, np.min_scalar_type(len(cast)), order="F")  # the order that run lengths decode to
+    for mask in cast:
+        votes += mask.decode()
+    outcome = votes >= needed
+    inside = int(votes.T[outcome.T].sum())
+    outside = sum(mask.area for mask in cast) - inside
+    return Mask.encode(outcome, inside / (len(cast) * int(np.count_nonzero(outcome)) + outside))
