@@ -1,0 +1,1 @@
+"""Stage 1, for spoken queries: from a recording to words."""

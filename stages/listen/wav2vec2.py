@@ -1,0 +1,19 @@
+"""Speech to words by wav2vec2, the recogniser that the STBridge paper compares with."""
+
+import numpy as np
+from transformers import Wav2Vec2ForCTC, Wav2Vec2Processor
+
+from sayseg.stages.listen.audio import RATE, Sound
+from sayseg.weights.catalogue import HubModel
+from sayseg.weights.hub import load_network, load_processor
+
+
+class Wav2Vec2:
+    def __init__(self, model: HubModel, device: str) -> None:
+        self._network = load_network(Wav2Vec2ForCTC, model).to(device)
+        self._processor = load_processor(Wav2Vec2Processor, model)
+
+    def transcribe(self, sound: Sound) -> str:
+        samples = self._processor(np.pad(sound, RATE // 4), sampling_rate=RATE, return_tensors="pt").input_values
+        letters = self._network(samples.to(self._network.device)).logits[0].argmax(-1)
+        return self._processor.decode(letters).lower()

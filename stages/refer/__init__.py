@@ -1,0 +1,1 @@
+"""Stage 1: find the object that a query means."""

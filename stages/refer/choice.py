@@ -1,0 +1,83 @@
+"""Choosing among proposals: a weighted sum of cues, on one scale for all frames."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from sayseg.stages.mask import Mask
+from sayseg.stages.refer.proposal import Embedding, Proposal
+from sayseg.stages.refer.sentence import Sentence
+from sayseg.stages.track import Track
+from sayseg.stages.video import Video
+
+Embed = Callable[[str], Embedding]
+
+# Log odds for each unit of a cue, from benchmarks/fit_cues.py.
+WEIGHTS = {"alone": 40.0}
+_CANDIDATES = 5
+
+
+def cues(sentence: Sentence, proposal: Proposal, embed: Embed) -> dict[str, float]:
+    """Measure how a proposal fits a sentence. Positions run from -0.5 to 0.5 across the frame."""
+    height, width = proposal.mask.size
+    left, top, right, bottom = proposal.mask.box
+    x, y = (left + right) / (2 * width) - 0.5, (top + bottom) / (2 * height) - 0.5
+    size = math.log(proposal.mask.area / (height * width))
+    whole, head = proposal.views @ embed(sentence.text), proposal.views @ embed(sentence.head)
+
+    def asked(place: str, opposite: str = "") -> int:
+        return (place in sentence.places) - (opposite in sentence.places)
+
+    return {
+        "alone": float(whole[0]),
+        "in context": float(whole[1]),
+        "head alone": float(head[0]),
+        "head in context": float(head[1]),
+        "label": float(embed(proposal.label) @ embed(sentence.head)),
+        "certainty": math.log(proposal.certainty),
+        "outline": proposal.mask.confidence,
+        "size": size,
+        "central": -math.hypot(x, y) * (not sentence.places),
+        "side": asked("right", "left") * x,
+        "height": asked("bottom", "top") * y,
+        "middle": asked("middle") * -abs(x),
+        "depth": asked("near", "far") * (bottom / height - 0.5),
+        "stated size": (asked("large", "small") + asked("near", "far") / 2) * (size + 3),
+    }
+
+
+class Choice:
+    """One query's best proposal in each frame it has been shown."""
+
+    def __init__(self, sentence: Sentence, embed: Embed, heard: str | None) -> None:
+        embed(sentence.text)  # a sentence that is too long fails now, before any frame is examined
+        self._sentence, self._embed, self._heard = sentence, embed, heard
+        self._ranked: dict[int, list[tuple[float, str, Mask]]] = {}
+        self._totals: dict[int, float] = {}
+
+    def consider(self, index: int, proposals: Sequence[Proposal]) -> None:
+        scored = [(self._score(proposal), proposal.label, proposal.mask) for proposal in proposals]
+        self._ranked[index] = sorted(scored, key=lambda entry: -entry[0])[:_CANDIDATES]
+        self._totals[index] = float(np.logaddexp.reduce([score for score, _, _ in scored]))
+
+    def track(self, video: Video) -> Track:
+        """A confidence is the best proposal's share among its frame's rivals, lowered as a score falls short of it."""
+        masks = dict.fromkeys(self._ranked, Mask.empty(video.size))
+        notes: dict[str, Any] = {} if self._heard is None else {"heard": self._heard}
+        if winners := {index: ranked[0] for index, ranked in self._ranked.items() if ranked}:
+            keyframe = max(winners, key=lambda index: winners[index][0])
+            total = self._totals[keyframe]
+            for index, (score, _, mask) in winners.items():
+                masks[index] = replace(mask, confidence=round(math.exp(score - total), 6))
+            notes["candidates"] = [
+                {"label": label, "box": list(mask.box), "confidence": round(math.exp(score - total), 3)}
+                for score, label, mask in self._ranked[keyframe]
+            ]
+        return Track(video.size, len(video.frames), masks, notes)
+
+    def _score(self, proposal: Proposal) -> float:
+        measured = cues(self._sentence, proposal, self._embed)
+        return sum(weight * measured[name] for name, weight in WEIGHTS.items())

@@ -1,0 +1,104 @@
+"""Referring with no trained referrer: propose objects on sampled frames, and pick the one that fits the words."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+
+from sayseg.errors import InputError
+from sayseg.stages.listen import listener
+from sayseg.stages.query import Query
+from sayseg.stages.refer.choice import Choice
+from sayseg.stages.refer.proposal import Proposal
+from sayseg.stages.refer.sentence import Sentence, clean
+from sayseg.stages.step import Scene, Step, attempt
+from sayseg.stages.track import Track
+from sayseg.weights.catalogue import DETR, SAM2, SIGLIP
+
+_PROPOSALS_VERSION = 1
+_CHOICE_VERSION = 1
+
+
+class ZeroShot(Step, frozen=True):
+    refer: Literal["zeroshot"]
+    listen: str = "whisper-base.en"
+    segmenter: str = "sam2.1-tiny"
+    every: int = Field(16, ge=1)
+    """One frame in this many is examined,"""
+    at_least: int = Field(4, ge=1)
+    """and no fewer than this."""
+    proposals: int = Field(12, ge=1, le=100)
+    """The most objects considered in a frame."""
+
+    @field_validator("listen", "segmenter")
+    @classmethod
+    def _is_known(cls, name: str, info: Any) -> str:
+        if name not in (known := listener.LISTENERS if info.field_name == "listen" else SAM2):
+            raise ValueError(f"{name!r} is none of {', '.join(known)}")
+        return name
+
+    def decided_by(self, scene: Scene, query: Query) -> Any:
+        if query.recording is not None:
+            said = listener.decided_by(self.listen, Path(query.recording), scene.memory)
+        elif query.text is None:
+            raise InputError("it has neither text nor a recording")
+        else:
+            said = clean(query.text)
+        return ["zeroshot", _CHOICE_VERSION, self._proposer, self.every, self.at_least, said]
+
+    def run(self, scene: Scene, queries: Sequence[Query]) -> Iterator[tuple[Query, Track | InputError]]:
+        frames = sample(len(scene.video.frames), self.every, self.at_least)
+        choices = {}
+        for done, query in enumerate(queries):
+            scene.progress(done, len(queries) + len(frames))
+            if isinstance(choice := attempt(self._understand, scene, query), InputError):
+                yield query, choice
+            else:
+                choices[query] = choice
+        for done, (index, proposals) in enumerate(self.propose(scene, frames) if choices else (), len(queries) + 1):
+            scene.progress(done, len(queries) + len(frames))
+            with scene.runtime.computing():
+                for choice in choices.values():
+                    choice.consider(index, proposals)
+        for query, choice in choices.items():
+            yield query, choice.track(scene.video)
+
+    def propose(self, scene: Scene, frames: Sequence[int]) -> Iterator[tuple[int, list[Proposal]]]:
+        """Yield each frame's proposals, which are cached apart from any query."""
+        pictures = zip(frames, scene.video.read(frames), strict=True)  # lazy: decoded only as far as the cache lacks
+
+        def compute(index: int) -> Any:
+            from sayseg.stages.refer.proposer import propose
+
+            picture = next(picture for at, picture in pictures if at == index)
+            return [found.to_json() for found in propose(picture, self.proposals, self.segmenter, scene.runtime)]
+
+        for index in frames:
+            key = [self._proposer, scene.runtime.identity, scene.video.digest, index]
+            yield index, [*map(Proposal.from_json, scene.memory.remember("proposals", key, partial(compute, index)))]
+
+    @property
+    def _proposer(self) -> Any:
+        return [_PROPOSALS_VERSION, str(DETR), str(SAM2[self.segmenter]), str(SIGLIP), self.proposals]
+
+    def _understand(self, scene: Scene, query: Query) -> Choice:
+        from sayseg.stages.refer.siglip import Siglip
+
+        heard = None
+        if query.recording is not None:
+            heard = listener.transcript(self.listen, Path(query.recording), scene.memory, scene.runtime)
+            if not heard:
+                raise InputError(f"no speech was found in {query.recording}")
+        sentence = Sentence.parse(heard or query.text or "")
+        siglip = scene.runtime.load(Siglip)
+        with scene.runtime.computing():
+            return Choice(sentence, siglip.embed_text, heard)
+
+
+def sample(length: int, every: int, at_least: int) -> list[int]:
+    """Cut the video into equal parts, and return the middle frame of each."""
+    parts = min(length, max(at_least, math.ceil(length / every)))
+    return [(2 * part + 1) * length // (2 * parts) for part in range(parts)]
