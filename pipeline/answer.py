@@ -1,0 +1,89 @@
+"""What a run gives for one query on one video."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sayseg.errors import InputError
+from sayseg.stages.query import Query
+from sayseg.stages.track import Track
+
+
+@dataclass(frozen=True)
+class Answer:
+    video: str
+    query: Query
+    frames: Sequence[str] = field(default=(), repr=False)
+    """The name of each frame."""
+    steps: Mapping[str, Track] = field(default_factory=dict, repr=False)
+    """Every step's track, in the order they ran."""
+    seconds: Mapping[str, float] = field(default_factory=dict, repr=False)
+    """For each step that was not cached, its time on this video, for all the queries together."""
+    error: str | None = None
+
+    @property
+    def track(self) -> Track:
+        """The last step's track. Raises ``InputError`` if the query failed."""
+        if self.error is not None:
+            raise InputError(f"{self.video}, query {self.query.id}: {self.error}")
+        return [*self.steps.values()][-1]
+
+    @property
+    def masks(self) -> NDArray[np.bool_]:
+        """All the masks as (frames, height, width), decoded at each access. ``track.pixels(i)`` gives one frame."""
+        track = self.track
+        masks = np.empty((track.length, *track.size), bool)
+        for index in range(track.length):
+            masks[index] = track.pixels(index)
+        return masks
+
+    @property
+    def found(self) -> bool:
+        return self.track.found
+
+    @property
+    def heard(self) -> str | None:
+        """The words in the query's recording."""
+        return next((track.notes["heard"] for track in self.steps.values() if "heard" in track.notes), None)
+
+    @property
+    def keyframe(self) -> int | None:
+        return self.track.keyframe
+
+    @property
+    def confidence(self) -> float:
+        """How sure the first step that found something was of its keyframe, from 0 to 1."""
+        return next(filter(None, (track.confidence for track in self.steps.values())), 0.0) if self.found else 0.0
+
+    def to_json(self) -> dict[str, Any]:
+        query = self.query
+        record = {
+            "text": query.text,
+            "recording": query.recording and str(query.recording),
+            "heard": self.heard,
+            "target": query.target,
+        }
+        if self.error is not None:
+            return {"status": "failed", "error": self.error, **record}
+        steps = {
+            name: {
+                **self._outline(track),
+                "confidence": track.confidence,
+                "examined": len(track.masks),
+                "cached": name not in self.seconds,
+                "seconds": self.seconds.get(name, 0.0),
+                **track.notes,
+            }
+            for name, track in self.steps.items()
+        }
+        return {**self._outline(self.track), **record, "confidence": self.confidence, "steps": steps}
+
+    def _outline(self, track: Track) -> dict[str, Any]:
+        keyframe = track.keyframe
+        return {
+            "status": "found" if track.found else "not found",
+            "keyframe": None if keyframe is None else self.frames[keyframe],
+        }

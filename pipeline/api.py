@@ -1,0 +1,70 @@
+"""The cascade from Python."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from sayseg.pipeline.answer import Answer
+from sayseg.pipeline.batch import Batch, Progress
+from sayseg.pipeline.queries import Said
+from sayseg.pipeline.recipe import DEFAULT, Changes, load_recipe
+from sayseg.stages.fuse import Threshold
+from sayseg.stages.query import Query
+from sayseg.stages.runtime import Runtime
+from sayseg.stages.video import Picture
+
+Paths = str | Path | Sequence[str | Path]
+
+
+def run(
+    source: str | Path | Picture,
+    text: str | Sequence[str] = (),
+    *,
+    speech: Paths = (),
+    queries: Sequence[Query] = (),
+    out: str | Path | None = None,
+    speech_dir: str | Path | None = None,
+    split: str | None = None,
+    same_target: bool = False,
+    recipe: str | Path = DEFAULT,
+    listen: str | None = None,
+    refer: Paths = (),
+    propagate: str | None = None,
+    thr: Threshold | None = None,
+    thr_s: Threshold | None = None,
+    until: str | None = None,
+    cache: str | Path | None = None,
+    device: str = "auto",
+    precision: str = "float32",
+    progress: Callable[[Progress], None] | None = None,
+) -> list[Answer]:
+    """Segment what the queries mean, and return one answer for each query on each video.
+
+    ``source`` is what ``sayseg run`` takes, or uint8 RGB frames as (T, H, W, 3). The other arguments are that
+    command's options. Ids count from 0 through ``text``, then ``speech``; ``queries`` bring their own. Without
+    ``out`` and ``cache``, nothing is left on disk. Models stay loaded for the next call, until ``unload()``.
+
+    Raises ``UsageError`` for a wrong request. A video or query that fails gives an answer with ``error`` set.
+    """
+    said: list[Said] = [*([text] if isinstance(text, str) else text), *map(Path, _several(speech)), *queries]
+    batch = Batch(
+        source if isinstance(source, np.ndarray) else Path(source),
+        load_recipe(recipe, Changes(listen, _several(refer), propagate, thr, thr_s, until)),
+        said,
+        _path(out),
+        _path(cache),
+        _path(speech_dir),
+        split,
+        same_target,
+        Runtime(device, precision),
+    )
+    return [answer for answers in batch.run(progress) for answer in answers]
+
+
+def _several(paths: Paths) -> Sequence[str | Path]:
+    return [paths] if isinstance(paths, str | Path) else paths
+
+
+def _path(path: str | Path | None) -> Path | None:
+    return None if path is None else Path(path)

@@ -1,0 +1,65 @@
+"""Results on disk, each under a hash of everything that decides it."""
+
+import hashlib
+import json
+import zlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from sayseg.errors import InputError
+from sayseg.pipeline.files import write_json
+
+FORMAT = 1
+
+
+def key_of(decided_by: Any) -> str:
+    return hashlib.sha256(json.dumps(decided_by, sort_keys=True).encode()).hexdigest()[:32]
+
+
+class Cache:
+    """Entries are JSON files, written atomically, so that runs may share a cache and be killed at any moment."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def get(self, kind: str, key: str) -> Any:
+        """Return the stored value, or None if the entry is missing or damaged."""
+        try:
+            entry = json.loads(self._path(kind, key).read_bytes())
+            return entry["value"] if (entry["format"], entry["check"]) == (FORMAT, _check(entry["value"])) else None
+        except (FileNotFoundError, ValueError, LookupError, TypeError):
+            return None
+
+    def put(self, kind: str, key: str, value: Any) -> None:
+        write_json(self._path(kind, key), {"format": FORMAT, "check": _check(value), "value": value})
+
+    def remember(self, kind: str, decided_by: Any, compute: Callable[[], Any]) -> Any:
+        key = key_of(decided_by)
+        if (value := self.get(kind, key)) is None:
+            value = compute()
+            self.put(kind, key, value)
+        return value
+
+    def digest(self, files: Sequence[Path]) -> str:
+        """Hash the files' contents, reading them only if a path, size or time is new."""
+        try:
+            # The change time catches a file that was replaced by one of the same size and modification time.
+            stats = [(str(f.absolute()), (s := f.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for f in files]
+            return self.remember("digests", stats, lambda: key_of([_sha256(file) for file in files]))
+        except OSError as error:
+            if error.filename not in map(str, files):  # the cache's own trouble, such as a full disk
+                raise
+            raise InputError(f"cannot read {error.filename}: {error.strerror}") from error
+
+    def _path(self, kind: str, key: str) -> Path:
+        return self.root / kind / key[:2] / f"{key}.json"
+
+
+def _check(value: Any) -> int:
+    return zlib.crc32(json.dumps(value).encode())
+
+
+def _sha256(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

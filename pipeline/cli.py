@@ -1,0 +1,151 @@
+"""The command line. Heavy imports wait inside the commands, so that --help is instant."""
+
+import json
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+from typer.core import TyperCommand
+
+from sayseg.errors import SaysegError, UsageError
+
+if TYPE_CHECKING:
+    from sayseg.pipeline.answer import Answer
+
+app = typer.Typer(
+    help="Say or type which object you mean, and get its mask in every frame of a video.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Split = Annotated[str | None, Option(metavar="NAME", help="The data set's split, where it has several.")]
+
+
+class _KeepsOrder(TyperCommand):
+    """Notes how --text and --speech were interleaved, which parsing into two lists forgets."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        ctx.meta["order"] = [option.name for option in given if option.name in ("text", "speech")]
+        return super().parse_args(ctx, args)
+
+
+@app.command(cls=_KeepsOrder)
+def run(
+    context: typer.Context,
+    source: Annotated[
+        Path,
+        Argument(metavar="INPUT", help="A video, a picture, a folder of frames, a folder of those, or a data set."),
+    ],
+    out: Annotated[Path, Option(metavar="DIR", help="Where masks, overlays and results go.")],
+    text: Annotated[list[str] | None, Option(metavar="WORDS", help="A typed query. May be repeated.")] = None,
+    speech: Annotated[list[Path] | None, Option(metavar="FILE", help="A spoken query. May be repeated.")] = None,
+    speech_dir: Annotated[
+        Path | None, Option(metavar="DIR", help="Recordings named <video>_<id> or <video>/<id>.")
+    ] = None,
+    split: Split = None,
+    same_target: Annotated[
+        bool, Option("--same-target", help="The queries mean one object, so vote among them. In a data set: by obj_id.")
+    ] = False,
+    recipe: Annotated[str, Option(metavar="NAME|FILE", help="The steps to run.")] = "zeroshot",
+    listen: Annotated[str | None, Option(metavar="NAME", help="The speech recogniser.")] = None,
+    refer: Annotated[
+        list[str] | None, Option(metavar="NAME|MASK_DIR", help="What finds the object. Several are voted.")
+    ] = None,
+    propagate: Annotated[str | None, Option(metavar="NAME|none", help="What follows the object.")] = None,
+    thr: Annotated[
+        str | None, Option(metavar="VOTES", help="Votes a pixel needs: a count, a share, half or majority.")
+    ] = None,
+    thr_s: Annotated[str | None, Option(metavar="VOTES", help="The same, for a target with one expression.")] = None,
+    until: Annotated[str | None, Option(metavar="STEP", help="Stop after this step, and write its masks.")] = None,
+    cache: Annotated[Path | None, Option(metavar="DIR", help="Where steps are cached, instead of OUT/cache.")] = None,
+    device: Annotated[str, Option(metavar="D", help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
+    precision: Annotated[str, Option(metavar="P", help="float32 or bfloat16.")] = "float32",
+) -> None:
+    """Segment the objects that the queries mean. Queries are numbered from 0 in the order given."""
+    from sayseg.pipeline.batch import Batch
+    from sayseg.pipeline.recipe import Changes, load_recipe
+    from sayseg.pipeline.terminal import Display
+    from sayseg.stages.runtime import Runtime
+
+    given: dict[str, Iterator[str | Path]] = {"text": iter(text or ()), "speech": iter(speech or ())}
+    said = [next(given[kind]) for kind in context.meta["order"]]
+    display, failures = Display(), []
+    with _explained(), display.running():
+        steps = load_recipe(recipe, Changes(listen, refer or (), propagate, _number(thr), _number(thr_s), until))
+        batch = Batch(source, steps, said, out, cache, speech_dir, split, same_target, Runtime(device, precision))
+        for answers in batch.run(display.show):
+            failures += [f"{a.video}, query {a.query.id}: {a.error}" for a in answers if a.error is not None]
+            with display.paused():
+                typer.echo("\n".join(map(_summary, answers)))
+    for failure in failures:
+        typer.echo(f"failed: {failure}", err=True)
+    raise typer.Exit(1 if failures else 0)
+
+
+@app.command()
+def score(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A folder that has masks/<video>/<id>/<frame>.png.")],
+    truth: Annotated[Path, Option(metavar="DATASET", help="A data set with annotations.")],
+    protocol: Annotated[str, Option(metavar="NAME", help="How frames and objects are averaged.")] = "expression",
+    split: Split = None,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Measure J and F, from 0 to 100."""
+    from sayseg.pipeline import scoring
+
+    with _explained():
+        scores = scoring.score(folder, truth, protocol=protocol, split=split)
+    line = f"J&F {scores.jf:.2f}  J {scores.j:.2f}  F {scores.f:.2f}"
+    line += f"  ({len(scores.expressions)} expressions, protocol {scores.protocol})"
+    typer.echo(json.dumps(scores.to_json()) if as_json else line)
+
+
+def main() -> None:
+    # Huge pages spare the kernel most of the page faults that PyTorch's large temporaries cause on a CPU.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    log = logging.getLogger("sayseg")
+    log.setLevel(logging.INFO)
+    log.addHandler(_ToStandardError())
+    app(prog_name="sayseg")
+
+
+class _ToStandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)  # looked up now: the progress bars stand in for it while they show
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (SaysegError, OSError) as error:
+        typer.echo(f"error: {error}", err=True)
+        raise typer.Exit(2 if isinstance(error, UsageError) else 1) from error
+
+
+def _number(text: str | None) -> Any:
+    for kind in int, float:
+        with suppress(ValueError, TypeError):
+            return kind(text)  # type: ignore[arg-type]
+    return text
+
+
+def _summary(answer: "Answer") -> str:
+    words = answer.query.text or answer.heard
+    asked = f"{answer.video}/{answer.query.id}" + (f" {words!r}" if words else "")
+    if answer.error is not None:
+        return f"{asked}: failed"
+    track = answer.track
+    partly = f", {len(track.masks)} of {track.length} frames examined" if len(track.masks) < track.length else ""
+    if track.keyframe is None:
+        return f"{asked}: not found{partly}"
+    return f"{asked}: found, keyframe {answer.frames[track.keyframe]}, confidence {answer.confidence:.2f}{partly}"

@@ -1,0 +1,43 @@
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from sayseg.pipeline.cli import app
+from sayseg.stages.propagate.sam2 import Sam2Propagate
+
+from samples import ColourTracker
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@dataclass
+class Outcome:
+    code: int
+    stdout: str
+    stderr: str
+
+    def query(self, video, id_="0", out="out"):
+        return json.loads(Path(out, "results.json").read_text())["videos"][video]["queries"][id_]
+
+
+@pytest.fixture
+def cli():
+    def invoke(*args):
+        result = CliRunner().invoke(app, [str(arg) for arg in args], catch_exceptions=False)
+        return Outcome(result.exit_code, result.stdout, result.stderr)
+
+    return invoke
+
+
+@pytest.fixture
+def tracker(monkeypatch):
+    """Put a tracker that follows colours in SAM 2's place, for tests of what surrounds the network."""
+    stand_in = ColourTracker()
+    monkeypatch.setattr(Sam2Propagate, "tracker", lambda self, runtime: stand_in)
+    return stand_in

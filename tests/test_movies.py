@@ -1,0 +1,108 @@
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+
+import sayseg
+from sayseg.pipeline import movie
+from sayseg.pipeline.cache import Cache
+
+from samples import clip, save_frames, save_movie
+
+FORMATS = [
+    ("a.mp4", "libx264", "yuv420p"),
+    ("a.mov", "libx265", "yuv420p10le"),
+    ("a.mkv", "libx264", "yuv444p"),
+    ("a.webm", "libvpx-vp9", "yuv420p"),
+    ("av1.mp4", "libsvtav1", "yuv420p"),
+    ("a.avi", "mpeg4", "yuv420p"),
+    ("h264.avi", "libx264", "yuv420p"),
+    ("a.ts", "libx264", "yuv420p"),
+    ("a.mpg", "mpeg2video", "yuv420p"),
+    ("a.h264", "libx264", "yuv420p"),
+    ("a.gif", "gif", "rgb8"),
+]
+
+
+def open_movie(path):
+    return movie.Movie("video", Path(path), Cache(Path("cache")))
+
+
+def noise(length):
+    return np.random.default_rng(0).integers(0, 256, (length, 64, 64, 3), np.uint8)
+
+
+@pytest.mark.parametrize(("name", "codec", "pix_fmt"), FORMATS)
+def test_any_order_of_reading_gives_the_frames_of_a_plain_decode(name, codec, pix_fmt, monkeypatch):
+    monkeypatch.setattr(movie, "_BACKWARDS_BYTES", 7 * 64 * 64 * 3)
+    video = open_movie(save_movie(name, clip(40, 64, 64)[0], codec, pix_fmt, options={"g": "9"}))
+    with av.open(name) as container:
+        plain = np.stack([frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)])
+    assert (len(video.frames), video.size) == (40, (64, 64))
+    for indices in range(40), range(39, -1, -1), range(23, 40), [5, 18, 33], [39]:
+        assert np.array_equal(list(video.read(indices)), plain[list(indices)])
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("turns", range(4))
+def test_frames_are_turned_as_a_player_turns_them(turns, mirrored):
+    frames = clip(2)[0]
+    save_movie("a.mov", frames, prepare=lambda stream: stream.set_display_rotation(90 * turns, hflip=mirrored))
+    video = open_movie("a.mov")
+    shown = np.rot90(frames[0], turns)[:, :: -1 if mirrored else 1]
+    assert video.size == shown.shape[:2]
+    assert np.abs(next(video.read([0])).astype(int) - shown).mean() < 4
+
+
+def test_wide_pixels_are_stretched():
+    def widen(stream):
+        stream.codec_context.sample_aspect_ratio = Fraction(3, 2)
+
+    video = open_movie(save_movie("a.mp4", clip(2)[0], prepare=widen))
+    assert video.size == next(video.read([1])).shape[:2] == (48, 96)
+
+
+def test_a_wrong_frame_count_in_the_header_is_ignored():
+    data = bytearray(save_movie("a.avi", clip(9)[0], "mpeg4").read_bytes())
+    for chunk, offset in (b"avih", 24), (b"strh", 40):
+        data[data.index(chunk) + offset] = 200
+    Path("a.avi").write_bytes(data)
+    assert len(open_movie("a.avi").frames) == 9
+
+
+@pytest.mark.parametrize("share", [0, 0.55])
+@pytest.mark.parametrize(
+    ("name", "muxing"), [("a.mp4", {}), ("a.mp4", {"movflags": "+faststart"}), ("a.mkv", {}), ("a.avi", {})]
+)
+def test_a_truncated_file_is_refused(name, muxing, share):
+    data = save_movie(name, noise(40), muxing=muxing).read_bytes()
+    Path(name).write_bytes(data[: int(share * len(data))])
+    with pytest.raises(sayseg.InputError, match=f"{name} is .*truncated"):
+        open_movie(name)
+
+
+def test_the_overlay_keeps_a_variable_frame_rate():
+    times = [0, 0.04, 0.3, 0.34, 1.0, 1.1]
+    frames, red, _ = clip()
+    save_frames("given/a/0", red)
+    sayseg.run(save_movie("a.mkv", frames, times=times), refer="given", propagate="none", out="out")
+    with av.open("out/overlays/a.mp4") as container:
+        assert [frame.time for frame in container.decode(video=0)] == pytest.approx(times, abs=1e-3)
+
+
+@pytest.mark.parametrize(("length", "height", "width"), [(1, 97, 131), (2, 201, 65), (3, 48, 64)])
+def test_the_overlay_suits_browsers_and_tints_only_the_object(length, height, width):
+    frames = np.full((length, height, width, 3), 100, np.uint8)
+    masks = np.zeros(frames.shape[:3], bool)
+    masks[:, height // 2 :, : width // 2] = True
+    save_frames("given/video/0", masks)
+    sayseg.run(frames, refer="given", propagate="none", out="out")
+    with av.open("out/overlays/video.mp4") as container:
+        codec = container.streams.video[0].codec_context
+        assert (codec.name, codec.pix_fmt) == ("h264", "yuv420p")
+        shown = np.stack([frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)])
+    assert len(shown) == length
+    assert shown[-1, 3 * height // 4, width // 4] == pytest.approx([162, 86, 124], abs=8)
+    assert shown[-1, 3 * height // 4, 7 * width // 8] == pytest.approx([100, 100, 100], abs=8)
