@@ -25,7 +25,7 @@ def folder(model: HubModel) -> Path:
 def load_network(architecture: Any, model: HubModel) -> Any:
     """Return a transformers network in evaluation mode, with every parameter read from the file."""
     path = folder(model)
-    with _quiet():
+    with quiet():
         network, report = architecture.from_pretrained(
             path, local_files_only=True, use_safetensors=True, output_loading_info=True
         )
@@ -38,13 +38,13 @@ def load_network(architecture: Any, model: HubModel) -> Any:
 def load_processor(kind: Any, model: HubModel) -> Any:
     """Return the model's tokenizer or feature extractor."""
     path = folder(model)
-    with _quiet():
+    with quiet():
         return kind.from_pretrained(path, local_files_only=True)
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
-    """Hold back transformers' remarks on old configuration keys, which users can do nothing about."""
+def quiet() -> Iterator[None]:
+    """Hold back transformers' remarks on old configurations, which users can do nothing about."""
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()

@@ -1,5 +1,6 @@
 """Reading a recording."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import av
@@ -13,6 +14,13 @@ Sound = NDArray[np.float32]
 
 RATE = 16_000
 LONGEST_RECORDING = 600  # seconds
+
+
+@dataclass(frozen=True)
+class Speech:
+    sound: Sound
+    doubt: float
+    """The chance that even its most voice-like moment is some other noise."""
 
 
 def read_sound(file: Path) -> Sound:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from sayseg.errors import InputError
-from sayseg.stages.listen.audio import RATE, Sound, read_sound
+from sayseg.stages.listen.audio import RATE, Speech, read_sound
 from sayseg.stages.runtime import Runtime
 from sayseg.stages.step import Memory
 from sayseg.weights.catalogue import WAV2VEC2, WHISPER
@@ -17,7 +17,7 @@ _LONGEST_SPEECH = 29  # seconds: within Whisper's window, and far more words tha
 
 
 class Recogniser(Protocol):
-    def transcribe(self, sound: Sound) -> str:
+    def transcribe(self, speech: Speech) -> str:
         """Return the words, or nothing if the sound is not speech."""
         ...
 
@@ -40,9 +40,9 @@ def _transcribe(listener: str, recording: Path, runtime: Runtime) -> str:
     from sayseg.stages.listen.whisper import Whisper
 
     speech = runtime.load(VoiceDetector).speech_in(read_sound(recording))
-    if not len(speech):
+    if not len(speech.sound):
         return ""
-    if len(speech) > _LONGEST_SPEECH * RATE:
+    if len(speech.sound) > _LONGEST_SPEECH * RATE:
         raise InputError(f"{recording} holds over {_LONGEST_SPEECH} s of speech: cut it down to the query")
     back_end: Callable[..., Recogniser] = Whisper if listener in WHISPER else Wav2Vec2
     recogniser = runtime.load(back_end, LISTENERS[listener])

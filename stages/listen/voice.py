@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from sayseg.stages.listen.audio import RATE, Sound
+from sayseg.stages.listen.audio import RATE, Sound, Speech
 
 _WINDOW = 512  # samples that Silero VAD judges at a time
+_SETTLING = 8 * _WINDOW  # its verdict on a short word comes after the word has ended
 _SPEECH = 0.5
 _MARGIN = RATE  # kept around speech: soft beginnings and endings are judged to be silence
 
@@ -23,15 +24,12 @@ class VoiceDetector:
         with warnings.catch_warnings(action="ignore"):  # TorchScript's deprecation
             self._network: Any = load_silero_vad()
 
-    def probabilities(self, sound: Sound) -> Sound:
-        """Return how likely each window is to be speech, and some more for the decision to settle after the end."""
-        padded = torch.from_numpy(np.pad(sound, (0, 8 * _WINDOW)))
-        with torch.no_grad():
-            return self._network.audio_forward(padded[None], RATE)[0].numpy()
-
-    def speech_in(self, sound: Sound) -> Sound:
+    def speech_in(self, sound: Sound) -> Speech:
         """Return the sound without its long silences. It is empty if nobody speaks."""
+        padded = torch.from_numpy(np.pad(sound, (0, _SETTLING)))
+        with torch.no_grad():
+            chances = self._network.audio_forward(padded[None], RATE)[0].numpy()
         kept = np.zeros(len(sound), bool)
-        for start in np.flatnonzero(self.probabilities(sound) > _SPEECH) * _WINDOW:
+        for start in np.flatnonzero(chances > _SPEECH) * _WINDOW:
             kept[max(0, start - _MARGIN) : start + _WINDOW + _MARGIN] = True
-        return sound[kept]
+        return Speech(sound[kept], 1 - float(chances.max()))

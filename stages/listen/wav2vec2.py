@@ -3,9 +3,11 @@
 import numpy as np
 from transformers import Wav2Vec2ForCTC, Wav2Vec2Processor
 
-from sayseg.stages.listen.audio import RATE, Sound
+from sayseg.stages.listen.audio import RATE, Speech
 from sayseg.weights.catalogue import HubModel
 from sayseg.weights.hub import load_network, load_processor
+
+_MOST_DOUBT = 0.05  # it has no sense of its own of what is speech, so the voice detector must be sure
 
 
 class Wav2Vec2:
@@ -13,7 +15,9 @@ class Wav2Vec2:
         self._network = load_network(Wav2Vec2ForCTC, model).to(device)
         self._processor = load_processor(Wav2Vec2Processor, model)
 
-    def transcribe(self, sound: Sound) -> str:
-        samples = self._processor(np.pad(sound, RATE // 4), sampling_rate=RATE, return_tensors="pt").input_values
+    def transcribe(self, speech: Speech) -> str:
+        if speech.doubt > _MOST_DOUBT:
+            return ""
+        samples = self._processor(np.pad(speech.sound, RATE // 4), sampling_rate=RATE, return_tensors="pt").input_values
         letters = self._network(samples.to(self._network.device)).logits[0].argmax(-1)
         return self._processor.decode(letters).lower()

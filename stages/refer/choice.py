@@ -16,7 +16,21 @@ from sayseg.stages.video import Video
 Embed = Callable[[str], Embedding]
 
 # Log odds for each unit of a cue, from benchmarks/fit_cues.py.
-WEIGHTS = {"alone": 40.0}
+WEIGHTS = {
+    "alone": 22.0,
+    "in context": 22.0,
+    "head alone": 14.0,
+    "head in context": 11.0,
+    "label": 14.0,
+    "certainty": 3.5,
+    "size": 0.73,
+    "central": 0.45,
+    "side": 6.8,
+    "height": 8.0,
+    "middle": 4.5,
+    "depth": 5.0,
+    "stated size": 0.97,
+}
 _CANDIDATES = 5
 
 
@@ -38,7 +52,6 @@ def cues(sentence: Sentence, proposal: Proposal, embed: Embed) -> dict[str, floa
         "head in context": float(head[1]),
         "label": float(embed(proposal.label) @ embed(sentence.head)),
         "certainty": math.log(proposal.certainty),
-        "outline": proposal.mask.confidence,
         "size": size,
         "central": -math.hypot(x, y) * (not sentence.places),
         "side": asked("right", "left") * x,

@@ -1,7 +1,6 @@
 """Pictures and phrases in one space."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 import torch
@@ -23,14 +22,13 @@ class Siglip:
         self._network = load_network(SiglipModel, SIGLIP).to(device)
         self._tokenizer = load_processor(AutoTokenizer, SIGLIP)
         self._device = device
-        self.embed_text = lru_cache(maxsize=8192)(self._embed_text)
 
     def embed_pictures(self, pictures: Sequence[Picture]) -> Embedding:
         """Embed SIDE x SIDE pictures as (N, D), unit length."""
         batch = torch.from_numpy(np.stack(pictures)).to(self._device).permute(0, 3, 1, 2) / 127.5 - 1
         return _unit(self._network.vision_model(batch).pooler_output)
 
-    def _embed_text(self, text: str) -> Embedding:
+    def embed_text(self, text: str) -> Embedding:
         # One phrase a call: in a batch, rounding would depend on the other queries.
         tokens = self._tokenizer(text, padding="max_length", max_length=_TOKENS, return_tensors="pt").input_ids
         if tokens.shape[1] > _TOKENS:

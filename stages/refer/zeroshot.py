@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import Field, field_validator
 
 from sayseg.errors import InputError
 from sayseg.stages.listen import listener
 from sayseg.stages.query import Query
-from sayseg.stages.refer.choice import Choice
-from sayseg.stages.refer.proposal import Proposal
+from sayseg.stages.refer.choice import Choice, Embed
+from sayseg.stages.refer.proposal import Embedding, Proposal
 from sayseg.stages.refer.sentence import Sentence, clean
-from sayseg.stages.step import Scene, Step, attempt
+from sayseg.stages.runtime import Runtime
+from sayseg.stages.step import Memory, Scene, Step, attempt
 from sayseg.stages.track import Track
 from sayseg.weights.catalogue import DETR, SAM2, SIGLIP
 
@@ -51,18 +53,18 @@ class ZeroShot(Step, frozen=True):
 
     def run(self, scene: Scene, queries: Sequence[Query]) -> Iterator[tuple[Query, Track | InputError]]:
         frames = sample(len(scene.video.frames), self.every, self.at_least)
+        understand = partial(self._understand, phrase_embedder(scene.memory, scene.runtime))
         choices = {}
         for done, query in enumerate(queries):
             scene.progress(done, len(queries) + len(frames))
-            if isinstance(choice := attempt(self._understand, scene, query), InputError):
+            if isinstance(choice := attempt(understand, scene, query), InputError):
                 yield query, choice
             else:
                 choices[query] = choice
         for done, (index, proposals) in enumerate(self.propose(scene, frames) if choices else (), len(queries) + 1):
             scene.progress(done, len(queries) + len(frames))
-            with scene.runtime.computing():
-                for choice in choices.values():
-                    choice.consider(index, proposals)
+            for choice in choices.values():
+                choice.consider(index, proposals)
         for query, choice in choices.items():
             yield query, choice.track(scene.video)
 
@@ -84,18 +86,31 @@ class ZeroShot(Step, frozen=True):
     def _proposer(self) -> Any:
         return [_PROPOSALS_VERSION, str(DETR), str(SAM2[self.segmenter]), str(SIGLIP), self.proposals]
 
-    def _understand(self, scene: Scene, query: Query) -> Choice:
-        from sayseg.stages.refer.siglip import Siglip
-
+    def _understand(self, embed: Embed, scene: Scene, query: Query) -> Choice:
         heard = None
         if query.recording is not None:
             heard = listener.transcript(self.listen, Path(query.recording), scene.memory, scene.runtime)
             if not heard:
                 raise InputError(f"no speech was found in {query.recording}")
-        sentence = Sentence.parse(heard or query.text or "")
-        siglip = scene.runtime.load(Siglip)
-        with scene.runtime.computing():
-            return Choice(sentence, siglip.embed_text, heard)
+        return Choice(Sentence.parse(heard or query.text or ""), embed, heard)
+
+
+def phrase_embedder(memory: Memory, runtime: Runtime) -> Embed:
+    """Phrases recur from video to video, the detector's labels above all, so their embeddings are cached."""
+
+    def compute(text: str) -> Any:
+        from sayseg.stages.refer.siglip import Siglip
+
+        siglip = runtime.load(Siglip)
+        with runtime.computing():
+            return siglip.embed_text(text).tolist()
+
+    @cache
+    def embed(text: str) -> Embedding:
+        key = [str(SIGLIP), runtime.identity, text]
+        return np.array(memory.remember("phrases", key, partial(compute, text)), np.float32)
+
+    return embed
 
 
 def sample(length: int, every: int, at_least: int) -> list[int]:

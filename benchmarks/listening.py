@@ -1,0 +1,59 @@
+"""How well each recogniser hears people's sentences and single words, and whether it takes noise for speech."""
+
+import csv
+import re
+import time
+from functools import partial
+from statistics import fmean
+
+from sayseg.pipeline.cache import Cache
+from sayseg.stages.listen import listener
+from sayseg.stages.runtime import Runtime
+
+from common import arguments
+
+
+def words(text):
+    return re.findall(r"[a-z0-9]+", text.lower().replace("'", ""))
+
+
+def edits(heard, said):
+    """Levenshtein distance, in words."""
+    row = list(range(len(said) + 1))
+    for i, ours in enumerate(heard):
+        above, row = row, [i + 1]
+        for j, theirs in enumerate(said):
+            row.append(min(above[j] + (ours != theirs), above[j + 1] + 1, row[j] + 1))
+    return row[-1]
+
+
+def main():
+    parser = arguments(__doc__)
+    parser.add_argument("listeners", nargs="+", choices=listener.LISTENERS)
+    parser.add_argument("--sentences-only", action="store_true")
+    options = parser.parse_args()
+    with (options.data / "speech/transcripts.tsv").open(encoding="utf-8") as table:
+        rows = csv.DictReader(table, delimiter="\t")
+        sentences = {options.data / "speech" / row["file"]: words(row["text"]) for row in rows}
+    singles = {file: words(file.stem.rpartition("_")[0]) for file in sorted(options.data.glob("words/*.flac"))}
+    noises = sorted(options.data.glob("noise/*/*.ogg"))
+    for name in options.listeners:
+        hear = partial(listener.transcript, name, memory=Cache(options.cache), runtime=Runtime().resolve())
+        started = time.perf_counter()
+        errors = sum(edits(words(hear(file)), said) for file, said in sentences.items())
+        seconds = (time.perf_counter() - started) / len(sentences)
+        print(
+            f"{name}: {100 * errors / sum(map(len, sentences.values())):.1f}% word errors, {seconds:.1f} s a sentence"
+        )
+        if options.sentences_only:
+            continue
+        heard = {file: words(hear(file)) for file in singles}
+        right = fmean(heard[file] == said for file, said in singles.items())
+        print(
+            f"  single words: {100 * right:.1f}% exact, {[*heard.values()].count([])} of {len(heard)} taken for noise"
+        )
+        print(f"  noises: {sum(bool(hear(file)) for file in noises)} of {len(noises)} taken for speech", flush=True)
+
+
+if __name__ == "__main__":
+    main()
