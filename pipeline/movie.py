@@ -3,7 +3,7 @@
 import zlib
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, cast
@@ -46,25 +46,32 @@ class Movie:
                 yield pictures.pop()
 
     def _read_forwards(self, indices: Sequence[int]) -> Iterator[Picture]:
-        """Seek to the first frame. Seeking is inexact in some containers, so each frame is checked by its mark."""
+        """Seek to the first frame. Where a container seeks wrongly or not at all, decode from its beginning."""
         done = 0
-        if not indices:
-            return
-        for start in self._keyframes[bisect_right(self._keyframes, indices[0]) - 1], 0:
-            with self._opened() as (container, stream):
-                if start:
-                    container.seek(self._stamps[start], stream=stream)
-                for index, frame in enumerate(container.decode(stream), start):
-                    if index in (start, indices[done]) and (frame.pts, _mark(frame)) != self._signature(index):
-                        break
-                    if index == indices[done]:
-                        yield self._displayed(frame)
-                        if (done := done + 1) == len(indices):
-                            return
-        raise InputError(f"{self._file} changed while it was being read")
+        if indices and (start := self._keyframes[bisect_right(self._keyframes, indices[0]) - 1]):
+            with suppress(InputError):
+                for picture in self._decode(start, indices):
+                    done += 1
+                    yield picture
+        if done < len(indices):
+            yield from self._decode(0, indices[done:])
 
-    def _signature(self, index: int) -> tuple[int | None, int]:
-        return self._stamps[index], self._marks[index]
+    def _decode(self, start: int, indices: Sequence[int]) -> Iterator[Picture]:
+        """Decode from a keyframe on, checking that each frame is the one the survey saw."""
+        done = 0
+        with self._opened() as (container, stream):
+            if start:
+                container.seek(self._stamps[start], stream=stream)
+            for index, frame in enumerate(container.decode(stream), start):
+                if index not in (start, indices[done]):
+                    continue
+                if (frame.pts, _mark(frame)) != (self._stamps[index], self._marks[index]):
+                    break
+                if index == indices[done]:
+                    yield self._displayed(frame)
+                    if (done := done + 1) == len(indices):
+                        return
+        raise InputError(f"{self._file} changed while it was being read")
 
     def _displayed(self, frame: av.VideoFrame) -> Picture:
         width, height = self._stretched

@@ -16,7 +16,8 @@ from sayseg.stages.query import Query
 from sayseg.stages.step import Memory
 from sayseg.stages.video import Video
 
-PICTURES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+# Pillow refuses HEIC by name, where FFmpeg would hand over one tile of the photograph.
+PICTURES = {".avif", ".bmp", ".heic", ".heif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 MOVIES = {".3gp", ".avi", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf"}
 MOVIES |= {".ogv", ".ts", ".webm", ".wmv"}
 
