@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint
 
 demo: .venv/installed
-	$(BIN)/sayseg run demo/campus.mp4 --speech demo/query.wav --text "the woman with blonde hair" --out out/demo
+	$(BIN)/sayseg run demo/campus.mp4 --speech demo/query.wav --out out/demo
 	@echo "Play out/demo/overlays/campus.mp4"
 
 test: .venv/installed

@@ -22,45 +22,41 @@ def voice():
     return PiperVoice.load(*(hf_hub_download("rhasspy/piper-voices", name) for name in (VOICE, f"{VOICE}.json")))
 
 
-def speak(root, folder):
-    """Record each distinct sentence once, and link it under the names that --speech-dir looks for."""
-    (folder / ".sentences").mkdir(parents=True, exist_ok=True)
-    for job in Dataset.find(root).jobs():
-        for query in job.queries:
-            recording = folder / ".sentences" / key_of(query.text)
-            if not recording.exists():
-                with wave.open(str(folder / ".draft"), "wb") as draft:
-                    voice().synthesize_wav(f"{query.text}.", draft)
-                (folder / ".draft").replace(recording)
-            if not (link := folder / f"{job.name}_{query.id}.wav").exists():
-                link.hardlink_to(recording)
-    return folder
+def spoken(query, folder):
+    """The query as a recording. Each distinct sentence is recorded once."""
+    recording = folder / f"{key_of(query.text)}.wav"
+    if not recording.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        with wave.open(str(folder / "draft"), "wb") as draft:
+            voice().synthesize_wav(f"{query.text}.", draft)
+        (folder / "draft").replace(recording)
+    return sayseg.Query(query.id, recording=recording)
 
 
 def report(title, answers, boxes):
     """A query that fails counts as wrong."""
-    held_out = set(list(dict.fromkeys(answer.video for answer in answers))[1::2])
-    right = [not a.error and is_right(a.track.masks[0], boxes[a.video, a.query.id]) for a in answers]
-    unseen = [hit for hit, answer in zip(right, answers, strict=True) if answer.video in held_out]
-    print(
-        f"{title}: {100 * fmean(right):.1f}% of {len(right)}; on the pictures not used for fitting "
-        f"{100 * fmean(unseen):.1f}% of {len(unseen)}; {sum(bool(answer.error) for answer in answers)} failed",
-        flush=True,
-    )
+    right = fmean(not a.error and is_right(a.track.masks[0], boxes[a.video, a.query.id]) for a in answers)
+    print(f"{title}: {100 * right:.1f}% of {len(answers)}, {sum(bool(a.error) for a in answers)} failed", flush=True)
 
 
 def main():
     parser = arguments(__doc__)
     parser.add_argument("--listen")
-    parser.add_argument("--only", choices=["typed", "spoken"])
     options = parser.parse_args()
     root = options.data / "refcoco"
-    if options.only != "spoken":
-        report("typed", sayseg.run(root, cache=options.cache), true_boxes(root))
-    if options.only != "typed":
-        recordings = speak(root, options.cache / "spoken")
-        answers = sayseg.run(root, speech_dir=recordings, listen=options.listen, cache=options.cache)
-        report("spoken", answers, true_boxes(root))
+    boxes, jobs = true_boxes(root), Dataset.find(root).jobs()
+    typed = sayseg.run(root, cache=options.cache)
+    report("typed, all", typed, boxes)
+    heard = []
+    for title, half in ("held-out half", jobs[1::2]), ("fitted half", jobs[::2]):
+        names = {job.name for job in half}
+        report(f"typed, {title}", [answer for answer in typed if answer.video in names], boxes)
+        for job in half:
+            queries = [spoken(query, options.cache / "spoken") for query in job.queries]
+            frames = root / "JPEGImages" / job.name
+            heard += sayseg.run(frames, queries=queries, listen=options.listen, cache=options.cache)
+        report(f"spoken, {title}", [answer for answer in heard if answer.video in names], boxes)
+    report("spoken, all", heard, boxes)
 
 
 if __name__ == "__main__":

@@ -69,7 +69,7 @@ def test_the_full_memory_gives_the_logits_of_transformers(frames, seed, referenc
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
 def test_a_thinned_memory_follows_the_same_object(frames, seed, reference, device):
-    assert overlap(follow(frames, seed, 4, device), reference) > 0.95
+    assert overlap(follow(frames, seed, 3, device), reference) > 0.95
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
@@ -77,4 +77,4 @@ def test_bfloat16_follows_the_same_object(frames, seed, reference, device):
     if device == "cpu" and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
         pytest.skip("needs a processor with bfloat16")
     with torch.autocast(device, torch.bfloat16):
-        assert overlap(follow(frames, seed, 4, device), reference) > 0.9
+        assert overlap(follow(frames, seed, 3, device), reference) > 0.9

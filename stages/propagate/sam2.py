@@ -15,7 +15,7 @@ class Sam2Propagate(Propagate, frozen=True):
     propagate: str
     side: int = Field(1024, ge=128, le=2048, multiple_of=32)
     """Frames are resized to a square of this side."""
-    background_stride: int = Field(4, ge=1, le=8)
+    background_stride: int = Field(3, ge=1, le=8)
     """Remembered frames keep one background cell in this many, each way."""
 
     def identity(self) -> Any:
