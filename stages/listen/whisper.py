@@ -41,7 +41,7 @@ class Whisper:
             tokens = self._network.generate(
                 encoder_outputs=encoded, prompt_ids=self._context, max_new_tokens=_LONGEST, num_beams=1, **self._task
             )
-        return self._processor.decode(tokens[0], skip_special_tokens=True).strip()
+            return self._processor.decode(tokens[0], skip_special_tokens=True).strip()
 
     def _doubt(self, encoded: BaseModelOutput) -> float:
         """The chance that Whisper marks the sound as no speech, plus that of a caption such as "(coughs)"."""
