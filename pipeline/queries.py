@@ -8,6 +8,7 @@ from pathlib import Path
 from sayseg.errors import UsageError
 from sayseg.pipeline.files import natural, visible
 from sayseg.pipeline.sources import Job
+from sayseg.stages.mask_files import PNGS
 from sayseg.stages.query import Query
 
 Said = str | Path | Query
@@ -43,7 +44,7 @@ def with_recordings(jobs: Sequence[Job], folder: Path) -> list[Job]:
     spoken = []
     for job in jobs:
         found = recordings[job.name]
-        queries = job.queries or [Query(id_) for id_ in sorted(found, key=natural)]
+        queries = _queries_or_ids(job, found)
         # A missing recording is named as it was expected, and fails its query when listened to.
         paths = [found.get(query.id, folder / f"{job.name}_{query.id}.*") for query in queries]
         spoken.append(
@@ -71,7 +72,7 @@ def with_given_masks(jobs: Sequence[Job], folders: Sequence[Path]) -> list[Job]:
     completed = []
     for job in jobs:
         offered = {id_ for folder in folders for id_ in ids[folder][job.name]}
-        completed.append(replace(job, queries=job.queries or [Query(id_) for id_ in sorted(offered, key=natural)]))
+        completed.append(replace(job, queries=_queries_or_ids(job, offered)))
     for folder in folders:
         covered = [query.id in ids[folder][job.name] for job in completed for query in job.queries]
         if not any(covered):
@@ -80,5 +81,9 @@ def with_given_masks(jobs: Sequence[Job], folders: Sequence[Path]) -> list[Job]:
     return completed
 
 
+def _queries_or_ids(job: Job, ids: Collection[str]) -> Sequence[Query]:
+    return job.queries or [Query(id_) for id_ in sorted(ids, key=natural)]
+
+
 def _mask_ids(folder: Path) -> set[str]:
-    return {inner.name for inner in visible(folder) if any(inner.glob("*.[pP][nN][gG]"))} if folder.is_dir() else set()
+    return {inner.name for inner in visible(folder) if any(inner.glob(PNGS))} if folder.is_dir() else set()

@@ -10,6 +10,8 @@ from PIL import Image
 from sayseg.errors import InputError
 from sayseg.stages.mask import Pixels
 
+PNGS = "*.[pP][nN][gG]"
+
 _BRIGHTEST_LABEL = 32  # up to here a picture holds object numbers, not shades
 
 
@@ -25,7 +27,7 @@ def opened(file: Path) -> Iterator[Image.Image]:
 
 def mask_files(folder: Path, frames: Sequence[str]) -> dict[int, Path]:
     """Return the PNG of each frame that has one, by frame index. ``7.png`` serves for the frame ``00007``."""
-    files = {file.stem: file for file in sorted(folder.glob("*.[pP][nN][gG]"))}
+    files = {file.stem: file for file in sorted(folder.glob(PNGS))}
     numbered = {int(stem): files[stem] for stem in files.keys() - set(frames) if stem.isdecimal()}
     matches = (files.get(name) or (numbered.get(int(name)) if name.isdecimal() else None) for name in frames)
     return {index: file for index, file in enumerate(matches) if file}
