@@ -8,6 +8,7 @@ from statistics import fmean
 
 from sayseg.pipeline.cache import Cache
 from sayseg.stages.listen import listener
+from sayseg.stages.listen.whisper import WhisperRecogniser
 from sayseg.stages.runtime import Runtime
 
 from common import arguments
@@ -31,7 +32,11 @@ def main():
     parser = arguments(__doc__)
     parser.add_argument("listeners", nargs="+", choices=listener.LISTENERS)
     parser.add_argument("--sentences-only", action="store_true")
+    parser.add_argument("--whole-window", action="store_true", help="encode all of Whisper's 30 s")
     options = parser.parse_args()
+    if options.whole_window:
+        WhisperRecogniser.margin = 30
+        options.cache /= "whole-window"
     with (options.data / "speech/transcripts.tsv").open(encoding="utf-8") as table:
         rows = csv.DictReader(table, delimiter="\t")
         sentences = {options.data / "speech" / row["file"]: words(row["text"]) for row in rows}

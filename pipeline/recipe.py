@@ -3,8 +3,8 @@
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -13,22 +13,27 @@ from pydantic import ValidationError
 from sayseg.errors import UsageError
 from sayseg.pipeline.files import explain
 from sayseg.stages.fuse import Threshold, Vote
+from sayseg.stages.propagate.aot import AotPropagate
 from sayseg.stages.propagate.sam2 import Sam2Propagate
 from sayseg.stages.refer.given import GivenMasks
+from sayseg.stages.refer.referformer import ReferFormerRefer
 from sayseg.stages.refer.zeroshot import ZeroShot
 from sayseg.stages.step import Step
 from sayseg.weights.catalogue import SAM2
+from sayseg.weights.released import AOT, REFERFORMER
 
 Tables = dict[str, dict[str, Any]]
 Recipe = Mapping[str, Step]
 """Steps in an order in which they can run. The last gives the result."""
 
 DEFAULT = "zeroshot"
+SHIPPED = {file.stem: file for file in sorted(Path(__file__).with_name("recipes").glob("*.toml"))}
 
 _BACK_ENDS: dict[str, Mapping[str, type[Step]]] = {
-    "refer": {"zeroshot": ZeroShot},
-    "propagate": dict.fromkeys(SAM2, Sam2Propagate),
+    "refer": {"zeroshot": ZeroShot, **dict.fromkeys(REFERFORMER, ReferFormerRefer)},
+    "propagate": {**dict.fromkeys(SAM2, Sam2Propagate), **dict.fromkeys(AOT, AotPropagate)},
 }
+_FROM_FILE: dict[str, type[Step]] = {"refer": ReferFormerRefer, "propagate": AotPropagate}
 
 
 @dataclass(frozen=True)
@@ -49,22 +54,17 @@ def load_recipe(recipe: str | Path, changes: Changes) -> Recipe:
         if recipe != DEFAULT:
             raise UsageError(f"--refer and --propagate change the default recipe: make the change in {recipe} itself")
         tables = _rearranged(tables, changes)
-    for table in tables.values():
-        if changes.listen and _is_named(table, "refer"):
-            table["listen"] = changes.listen
-        if "vote" in table:
-            table |= {name: value for name in ("thr", "thr_s") if (value := getattr(changes, name)) is not None}
-    steps = {name: _step(name, table, home) for name, table in tables.items()}
+    settings = {"listen": changes.listen, "thr": changes.thr, "thr_s": changes.thr_s}
+    steps = {name: _step(name, table, home, settings) for name, table in tables.items()}
     return _ordered(steps, [*steps][-1] if changes.until is None else changes.until)
 
 
 def _read(recipe: str | Path) -> tuple[Tables, Path]:
     """Return the steps' tables, and the folder that their paths start from."""
-    shipped = {file.name.removesuffix(".toml"): file for file in files(__package__).joinpath("recipes").iterdir()}
-    if recipe not in shipped and not Path(recipe).is_file():
-        raise UsageError(f"{recipe} is neither a file nor a recipe: choose {', '.join(sorted(shipped))}")
+    if not (file := SHIPPED.get(str(recipe), Path(recipe))).is_file():
+        raise UsageError(f"{recipe} is neither a file nor a recipe: choose {', '.join(SHIPPED)}")
     try:
-        document = tomllib.loads(shipped.get(recipe, Path(recipe)).read_text(encoding="utf-8-sig"))  # type: ignore[arg-type]
+        document = tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except ValueError as error:
         raise UsageError(f"{recipe} is not TOML in UTF-8: {error}") from error
     tables = document.pop("steps", None)
@@ -83,7 +83,7 @@ def _rearranged(default: Tables, changes: Changes) -> Tables:
         suffix = f"-{number}" if len(referrers) > 1 else ""
         coarse, refined = f"coarse{suffix}", f"refined{suffix}"
         tables[coarse] = {"refer": referrer}
-        if _is_named(tables[coarse], "refer"):
+        if referrer == default["coarse"]["refer"]:
             # With nothing to carry masks between sampled frames, every frame has to be examined.
             tables[coarse] = default["coarse"] | tables[coarse] | ({"every": 1} if propagator == "none" else {})
         if propagator != "none":
@@ -92,11 +92,8 @@ def _rearranged(default: Tables, changes: Changes) -> Tables:
     return tables | {"final": default["final"] | {"vote": voters}}
 
 
-def _is_named(table: Mapping[str, Any], job: str) -> bool:
-    return isinstance(table.get(job), str) and table[job] in _BACK_ENDS[job]
-
-
-def _step(name: str, table: dict[str, Any], home: Path) -> Step:
+def _step(name: str, table: dict[str, Any], home: Path, settings: Mapping[str, Any]) -> Step:
+    """Those of ``settings`` that the step has replace the table's."""
     jobs = [job for job in (*_BACK_ENDS, "vote") if job in table]
     if len(jobs) != 1:
         raise UsageError(f"step {name} must have exactly one of refer, propagate and vote")
@@ -104,13 +101,19 @@ def _step(name: str, table: dict[str, Any], home: Path) -> Step:
     kind: type[Step]
     if job == "vote":
         kind = Vote
-    elif _is_named(table, job):
+    elif isinstance(table[job], str) and table[job] in _BACK_ENDS[job]:
         kind = _BACK_ENDS[job][table[job]]
     elif job == "refer" and (folder := home / str(table[job])).is_dir():
         kind, table = GivenMasks, table | {job: folder}
+    elif (file := home / str(table[job])).is_file():
+        kind, table = _FROM_FILE[job], table | {job: file}
     else:
-        choices = [*_BACK_ENDS[job], *["a folder of masks"] * (job == "refer")]
-        raise UsageError(f"step {name} cannot {job} with {str(table[job])!r}: choose {', '.join(choices)}")
+        nearest = get_close_matches(str(table[job]), _BACK_ENDS[job], 2) or [*_BACK_ENDS[job]][:1]
+        raise UsageError(
+            f"step {name} cannot {job} with {str(table[job])!r}: give a checkpoint file, "
+            f"{'a folder of masks, ' * (job == 'refer')}or a name from 'sayseg weights', like {' or '.join(nearest)}"
+        )
+    table |= {key: value for key, value in settings.items() if value is not None and key in kind.model_fields}
     try:
         return kind.model_validate(table)
     except ValidationError as error:

@@ -29,6 +29,7 @@ class _OtherDevice(Exception):
 class Runner:
     def __init__(self, recipe: Recipe, cache: Cache, runtime: Runtime) -> None:
         self._recipe, self._cache, self._requested = recipe, cache, runtime
+        self._unchecked = [*recipe.values()][::-1]
         # Keys need the device, and asking PyTorch for it takes longer than a whole cached run. So what it said last
         # time on this machine is believed until a network has to run.
         machine = [platform.node(), sys.executable, version("torch"), os.environ.get("CUDA_VISIBLE_DEVICES")]
@@ -91,6 +92,8 @@ class Runner:
         if computed:
             if step.uses_models:
                 self._confirm_device()
+                while self._unchecked:
+                    self._unchecked.pop().check()
             for query, outcome in step.run(scene, [query for key, query in askers.items() if key in computed]):
                 outcomes[keys[query.id]] = outcome
                 if isinstance(outcome, Track):

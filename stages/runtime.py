@@ -64,7 +64,13 @@ class Runtime:
         import torch
 
         try:
-            with torch.no_grad(), torch.autocast(self.device_type, torch.bfloat16, self.precision == "bfloat16"):
+            with (
+                torch.no_grad(),
+                torch.autocast(self.device_type, torch.bfloat16, self.precision == "bfloat16"),
+                torch.backends.cudnn.flags(
+                    enabled=True, allow_tf32=False
+                ),  # or float32 convolutions would keep 10 bits
+            ):
                 yield
         except torch.OutOfMemoryError as error:
             raise InputError(

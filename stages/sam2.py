@@ -8,20 +8,16 @@ from transformers import Sam2VideoModel
 
 from sayseg.stages.mask import Mask, Pixels
 from sayseg.stages.video import Picture
-from sayseg.third_party.pixels import upscale
+from sayseg.third_party.pixels import cut
 from sayseg.third_party.sam2.follower import Follower
 from sayseg.third_party.sam2.memory import Reading, prepare
-from sayseg.third_party.sam2.network import Prediction, Sam2
+from sayseg.third_party.sam2.network import Sam2
 from sayseg.weights.catalogue import SAM2
-from sayseg.weights.hub import load_network
+from sayseg.weights.pretrained import load_network
 
 
 def load_sam2(name: str, device: str) -> Sam2:
     return Sam2(load_network(Sam2VideoModel, SAM2[name]).to(device))
-
-
-def pixels_of(prediction: Prediction, size: tuple[int, ...]) -> Pixels:
-    return (upscale(prediction.logits[None], (size[0], size[1]))[0] > 0).cpu().numpy()
 
 
 @dataclass(frozen=True)
@@ -39,6 +35,6 @@ class Sam2Tracker:
 
         def step(frame: Reading) -> Mask:
             found = follower.step(frame)
-            return Mask.encode(pixels_of(found, size), float(found.presence.sigmoid() * found.quality))
+            return Mask.encode(cut(found.logits, size), float(found.presence.sigmoid() * found.quality))
 
         return step

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Protocol, TypeVar
 from pydantic import BaseModel
 
 from sayseg.errors import InputError
+from sayseg.stages.checkpoint import Weights
 from sayseg.stages.query import Query
 from sayseg.stages.runtime import Runtime
 from sayseg.stages.track import Track
@@ -56,6 +57,14 @@ class Step(BaseModel, ABC, frozen=True, extra="forbid"):
     def inputs(self) -> Sequence[str]:
         """The names of the steps whose tracks this one reads."""
         return ()
+
+    @property
+    def weights(self) -> Sequence[Weights]:
+        """Every model that the step may load."""
+        return ()
+
+    def check(self) -> None:
+        """Raise ``UsageError`` if a checkpoint would not load. It is called before any step has work to lose."""
 
     @abstractmethod
     def decided_by(self, scene: Scene, query: Query) -> Any:

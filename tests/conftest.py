@@ -1,5 +1,7 @@
 import json
+import shutil
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -8,6 +10,7 @@ from typer.testing import CliRunner
 from sayseg.pipeline.cli import app
 from sayseg.stages.propagate.sam2 import Sam2Propagate
 
+from parity import save_checkpoint, synthetic_state
 from samples import ColourTracker
 
 
@@ -41,3 +44,16 @@ def tracker(monkeypatch):
     stand_in = ColourTracker()
     monkeypatch.setattr(Sam2Propagate, "tracker", lambda self, runtime: stand_in)
     return stand_in
+
+
+@pytest.fixture(autouse=True)
+def own_weights_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("SAYSEG_WEIGHTS", str(tmp_path / "store"))
+
+
+@pytest.fixture(scope="session")
+def checkpoint(tmp_path_factory):
+    """Return the file of a model's synthetic weights. They are large, so they go when the tests end."""
+    folder = tmp_path_factory.mktemp("checkpoints")
+    yield cache(lambda model: save_checkpoint(folder / f"{model}.pth", synthetic_state(model)))
+    shutil.rmtree(folder)

@@ -38,7 +38,7 @@ def test_a_recipe_saved_by_notepad_finds_its_masks_beside_itself():
         ("[steps", "not TOML"),
         ("[step.a]\nrefer = 'zeroshot'", r"\[steps.NAME\]"),
         ("[steps.a]\ninput = 'b'", "exactly one of"),
-        ("[steps.a]\nrefer = 'zeroshoot'", "choose zeroshot, a folder"),
+        ("[steps.a]\nrefer = 'zeroshoot'", "like zeroshot"),
         ("[steps.a]\nrefer = 'zeroshot'\nlisten = 'ear'", "'ear' is none of whisper"),
         ("[steps.a]\nrefer = 'zeroshot'\nevry = 2", "evry is not a known setting"),
         ("[steps.a]\npropagate = 'sam2.1-tiny'", "input is missing"),

@@ -1,6 +1,8 @@
-"""The pretrained models that load by name."""
+"""The pretrained models that load by name from Hugging Face."""
 
 from dataclasses import dataclass
+
+_NETWORK = ("config.json", "model.safetensors")
 
 
 @dataclass(frozen=True)
@@ -9,21 +11,21 @@ class HubModel:
 
     repository: str
     revision: str
-    extra_files: tuple[str, ...] = ()
-    """Those needed beside the weights and their configuration."""
+    files: tuple[str, ...] = _NETWORK
 
     def __str__(self) -> str:
         return f"{self.repository}@{self.revision}"
 
 
 _TOKENIZER = ("tokenizer_config.json", "special_tokens_map.json")
-_SIGLIP_FILES = (*_TOKENIZER, "spiece.model", "tokenizer.json")
-_WAV2VEC2_FILES = (*_TOKENIZER, "preprocessor_config.json", "vocab.json")
-_WHISPER_FILES = (*_TOKENIZER, "generation_config.json", "preprocessor_config.json", "tokenizer.json")
+_SIGLIP_FILES = (*_NETWORK, *_TOKENIZER, "spiece.model", "tokenizer.json")
+_WAV2VEC2_FILES = (*_NETWORK, *_TOKENIZER, "preprocessor_config.json", "vocab.json")
+_WHISPER_FILES = (*_NETWORK, *_TOKENIZER, "generation_config.json", "preprocessor_config.json", "tokenizer.json")
 
 DETR = HubModel("facebook/detr-resnet-50", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b")
 SIGLIP = HubModel("google/siglip-base-patch16-224", "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed", _SIGLIP_FILES)
 WAV2VEC2 = HubModel("facebook/wav2vec2-base-960h", "22aad52d435eb6dbaf354bdad9b0da84ce7d6156", _WAV2VEC2_FILES)
+ROBERTA_TOKENIZER = HubModel("FacebookAI/roberta-base", "e2da8e2f811d1448a5b465c236feacd80ffbac7b", ("tokenizer.json",))
 
 SAM2 = {
     "sam2.1-tiny": HubModel("facebook/sam2.1-hiera-tiny", "de431c4043854a71d8101e17995dfe596bf101a5"),

@@ -1,56 +1,36 @@
-"""Downloading and loading models from Hugging Face. Only safetensors are fetched, so no file can run code."""
+"""Getting models from Hugging Face. Only safetensors are fetched, so no file can run code."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-from huggingface_hub import hf_hub_download
-from transformers.utils import logging
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
 from sayseg.errors import SaysegError
 from sayseg.weights.catalogue import HubModel
+from sayseg.weights.store import home
+
+
+def local_folder(model: HubModel) -> Path | None:
+    """Return where all the model's files are on this machine, if they are."""
+    if all((_within(home(), model) / name).is_file() for name in model.files):
+        return _within(home(), model)
+    cached = [try_to_load_from_cache(model.repository, name, revision=model.revision) for name in model.files]
+    return Path(str(cached[0])).parent if all(isinstance(file, str) for file in cached) else None
 
 
 def folder(model: HubModel) -> Path:
-    """Return where the model's files are. The network is used only for those that are missing."""
-    names = ("config.json", "model.safetensors", *model.extra_files)
+    """Return where the model's files are. The network is used only if some are missing."""
+    return local_folder(model) or download(model)
+
+
+def download(model: HubModel, store: Path | None = None) -> Path:
+    """Download into Hugging Face's own cache, or as plain files into a weights folder."""
+    place = store and _within(store, model)
     try:
-        files = [hf_hub_download(model.repository, name, revision=model.revision) for name in names]
+        files = [hf_hub_download(model.repository, n, revision=model.revision, local_dir=place) for n in model.files]
     except OSError as error:
         raise SaysegError(f"cannot download {model.repository} from Hugging Face: {error}") from error
     return Path(files[0]).parent
 
 
-def load_network(architecture: Any, model: HubModel) -> Any:
-    """Return a transformers network in evaluation mode, with every parameter read from the file."""
-    path = folder(model)
-    with quiet():
-        network, report = architecture.from_pretrained(
-            path, local_files_only=True, use_safetensors=True, output_loading_info=True
-        )
-    # wav2vec2's masking vector serves training only, and its release leaves it out.
-    if missing := sorted(key for key in report["missing_keys"] if not key.endswith("masked_spec_embed")):
-        raise SaysegError(f"{path} lacks {len(missing)} parameters, such as {missing[0]}: delete it and run again")
-    return network.requires_grad_(False)
-
-
-def load_processor(kind: Any, model: HubModel) -> Any:
-    """Return the model's tokenizer or feature extractor."""
-    path = folder(model)
-    with quiet():
-        return kind.from_pretrained(path, local_files_only=True)
-
-
-@contextmanager
-def quiet() -> Iterator[None]:
-    """Hold back transformers' remarks on old configurations, which users can do nothing about."""
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()
+def _within(store: Path, model: HubModel) -> Path:
+    return store / model.repository.replace("/", "--") / model.revision

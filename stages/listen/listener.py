@@ -11,8 +11,9 @@ from sayseg.stages.step import Memory
 from sayseg.weights.catalogue import WAV2VEC2, WHISPER
 
 LISTENERS = {**WHISPER, "wav2vec2": WAV2VEC2}
+DEFAULT = "whisper-small.en"
 
-_VERSION = 1
+_VERSION = 2
 _LONGEST_SPEECH = 29  # seconds: within Whisper's window, and far more words than a text model reads
 
 
@@ -37,14 +38,14 @@ def transcript(listener: str, recording: Path, memory: Memory, runtime: Runtime)
 def _transcribe(listener: str, recording: Path, runtime: Runtime) -> str:
     from sayseg.stages.listen.voice import VoiceDetector
     from sayseg.stages.listen.wav2vec2 import Wav2Vec2
-    from sayseg.stages.listen.whisper import Whisper
+    from sayseg.stages.listen.whisper import WhisperRecogniser
 
     speech = runtime.load(VoiceDetector).speech_in(read_sound(recording))
     if not len(speech.sound):
         return ""
     if len(speech.sound) > _LONGEST_SPEECH * RATE:
         raise InputError(f"{recording} holds over {_LONGEST_SPEECH} s of speech: cut it down to the query")
-    back_end: Callable[..., Recogniser] = Whisper if listener in WHISPER else Wav2Vec2
+    back_end: Callable[..., Recogniser] = WhisperRecogniser if listener in WHISPER else Wav2Vec2
     recogniser = runtime.load(back_end, LISTENERS[listener])
     with runtime.computing():
         return recogniser.transcribe(speech)

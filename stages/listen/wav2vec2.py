@@ -5,7 +5,7 @@ from transformers import Wav2Vec2ForCTC, Wav2Vec2Processor
 
 from sayseg.stages.listen.audio import RATE, Speech
 from sayseg.weights.catalogue import HubModel
-from sayseg.weights.hub import load_network, load_processor
+from sayseg.weights.pretrained import load_network, load_processor
 
 _MOST_DOUBT = 0.05  # it has no sense of its own of what is speech, so the voice detector must be sure
 

@@ -1,11 +1,14 @@
 """Propagation by SAM 2.1."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import Field
 
+from sayseg.stages.checkpoint import Weights
 from sayseg.stages.propagate.step import Propagate, Tracker
 from sayseg.stages.runtime import Runtime
+from sayseg.stages.step import Memory
 from sayseg.weights.catalogue import SAM2
 
 _VERSION = 1
@@ -18,7 +21,11 @@ class Sam2Propagate(Propagate, frozen=True):
     background_stride: int = Field(3, ge=1, le=8)
     """Remembered frames keep one background cell in this many, each way."""
 
-    def identity(self) -> Any:
+    @property
+    def weights(self) -> Sequence[Weights]:
+        return [SAM2[self.propagate]]
+
+    def identity(self, memory: Memory) -> Any:
         return [_VERSION, str(SAM2[self.propagate]), self.side, self.background_stride]
 
     def tracker(self, runtime: Runtime) -> Tracker[Any]:

@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeVar
 from sayseg.stages.mask import Mask, Pixels
 from sayseg.stages.query import Query
 from sayseg.stages.runtime import Runtime
-from sayseg.stages.step import Scene, Step
+from sayseg.stages.step import Memory, Scene, Step
 from sayseg.stages.track import Track
 from sayseg.stages.video import Picture
 
@@ -32,7 +32,7 @@ class Propagate(Step, frozen=True):
     """A step whose choice of keyframe is used instead of the input's own. The mask is still the input's."""
 
     @abstractmethod
-    def identity(self) -> Any:
+    def identity(self, memory: Memory) -> Any:
         """Return the version, weights and settings that decide the masks."""
 
     @abstractmethod
@@ -46,7 +46,7 @@ class Propagate(Step, frozen=True):
         # The seed, not the query: sentences that find the same object share one track.
         seed = self._seed(scene, query)
         start = [seed[0], seed[1].counts] if seed else bool(scene.tracks[self.input][query.id].masks)
-        return ["propagate", self.identity(), start]
+        return ["propagate", self.identity(scene.memory), start]
 
     def run(self, scene: Scene, queries: Sequence[Query]) -> Iterator[tuple[Query, Track]]:
         size, length = scene.video.size, len(scene.video.frames)

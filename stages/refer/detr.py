@@ -7,7 +7,7 @@ from transformers import DetrForObjectDetection
 
 from sayseg.third_party.pixels import imagenet_input
 from sayseg.weights.catalogue import DETR
-from sayseg.weights.hub import load_network
+from sayseg.weights.pretrained import load_network
 
 _SHORT_SIDE, _LONG_SIDE = 800, 1333  # as DETR was trained
 _LEAST_CERTAINTY = 0.5

@@ -9,8 +9,9 @@ from sayseg.stages.refer.detr import Detector
 from sayseg.stages.refer.proposal import Proposal
 from sayseg.stages.refer.siglip import SIDE, Siglip
 from sayseg.stages.runtime import Runtime
-from sayseg.stages.sam2 import load_sam2, pixels_of
+from sayseg.stages.sam2 import load_sam2
 from sayseg.stages.video import Picture
+from sayseg.third_party.pixels import cut
 
 _GREY = 128
 _BLUR = SIDE / 40  # the Gaussian's deviation: surroundings keep their layout and lose their detail
@@ -28,7 +29,7 @@ def propose(picture: Picture, most: int, segmenter: str, runtime: Runtime) -> li
         frame = sam2.encode(tensor)
         for box, label, certainty in detections:
             outline = sam2.outline(frame, box)
-            pixels = pixels_of(outline, picture.shape)
+            pixels = cut(outline.logits, picture.shape[:2])
             if pixels.any():
                 pixels = _without_specks(pixels)
                 mask = Mask.encode(pixels, float(outline.quality))

@@ -7,6 +7,7 @@ from typing import Self
 
 from sayseg.errors import InputError
 
+_WORD = re.compile(r"\w+(?:'\w+)*")
 _REQUEST = re.compile(
     r"^(?:(?:ok|okay|hey|hi|um|uh|now|please|kindly|(?:can|could|would|will) you"
     r"|(?:i want|i need|i'd like|i would like|i mean)(?: you to| to)?) )*"
@@ -45,12 +46,22 @@ _PLACE_OF = {word: place for place, words in _PLACES.items() for word in words.s
 PLACES = tuple(_PLACES)
 
 
-def clean(text: str) -> str:
-    """Return the words that describe the object: lower case, with no punctuation and no polite request around them."""
-    plain = unicodedata.normalize("NFKC", text).casefold().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
-    if not (words := " ".join(re.findall(r"\w+(?:'\w+)*", plain))):
+def description(text: str) -> str:
+    """Return the part that describes the object, in lower case, without the polite request or punctuation around it."""
+    plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split()).replace(
+        "\N{RIGHT SINGLE QUOTATION MARK}", "'"
+    )
+    if not (words := list(_WORD.finditer(plain))):
         raise InputError(f"the query {text!r} has no words")
-    return _THANKS.sub("", _REQUEST.sub("", words))
+    asked = _REQUEST.sub("", " ".join(word[0] for word in words))
+    first = len(words) - len(asked.split())
+    last = first + len(_THANKS.sub("", asked).split()) - 1
+    return plain[words[first].start() : words[last].end()]
+
+
+def clean(text: str) -> str:
+    """Return the description's words, with no punctuation between them."""
+    return " ".join(_WORD.findall(description(text)))
 
 
 @dataclass(frozen=True)

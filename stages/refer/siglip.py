@@ -11,7 +11,7 @@ from sayseg.errors import InputError
 from sayseg.stages.refer.proposal import Embedding
 from sayseg.stages.video import Picture
 from sayseg.weights.catalogue import SIGLIP
-from sayseg.weights.hub import load_network, load_processor
+from sayseg.weights.pretrained import load_network, load_processor
 
 SIDE = 224
 _TOKENS = 64

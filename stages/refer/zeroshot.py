@@ -3,20 +3,21 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field, field_validator
 
 from sayseg.errors import InputError
-from sayseg.stages.listen import listener
+from sayseg.stages.checkpoint import Weights
+from sayseg.stages.listen.listener import LISTENERS
 from sayseg.stages.query import Query
 from sayseg.stages.refer.choice import Choice, Embed
 from sayseg.stages.refer.proposal import Embedding, Proposal
 from sayseg.stages.refer.sentence import Sentence, clean
+from sayseg.stages.refer.step import Refer
 from sayseg.stages.runtime import Runtime
-from sayseg.stages.step import Memory, Scene, Step, attempt
+from sayseg.stages.step import Memory, Scene, attempt
 from sayseg.stages.track import Track
 from sayseg.weights.catalogue import DETR, SAM2, SIGLIP
 
@@ -24,9 +25,8 @@ _PROPOSALS_VERSION = 1
 _CHOICE_VERSION = 1
 
 
-class ZeroShot(Step, frozen=True):
+class ZeroShot(Refer, frozen=True):
     refer: Literal["zeroshot"]
-    listen: str = "whisper-base.en"
     segmenter: str = "sam2.1-tiny"
     every: int = Field(16, ge=1)
     """One frame in this many is examined,"""
@@ -35,20 +35,19 @@ class ZeroShot(Step, frozen=True):
     proposals: int = Field(12, ge=1, le=100)
     """The most objects considered in a frame."""
 
-    @field_validator("listen", "segmenter")
+    @field_validator("segmenter")
     @classmethod
-    def _is_known(cls, name: str, info: Any) -> str:
-        if name not in (known := listener.LISTENERS if info.field_name == "listen" else SAM2):
-            raise ValueError(f"{name!r} is none of {', '.join(known)}")
+    def _is_segmenter(cls, name: str) -> str:
+        if name not in SAM2:
+            raise ValueError(f"{name!r} is none of {', '.join(SAM2)}")
         return name
 
+    @property
+    def weights(self) -> Sequence[Weights]:
+        return [DETR, SAM2[self.segmenter], SIGLIP, LISTENERS[self.listen]]
+
     def decided_by(self, scene: Scene, query: Query) -> Any:
-        if query.recording is not None:
-            said = listener.decided_by(self.listen, Path(query.recording), scene.memory)
-        elif query.text is None:
-            raise InputError("it has neither text nor a recording")
-        else:
-            said = clean(query.text)
+        said = self.recording_key(scene, query) or clean(query.text or "")
         return ["zeroshot", _CHOICE_VERSION, self._proposer, self.every, self.at_least, said]
 
     def run(self, scene: Scene, queries: Sequence[Query]) -> Iterator[tuple[Query, Track | InputError]]:
@@ -87,11 +86,7 @@ class ZeroShot(Step, frozen=True):
         return [_PROPOSALS_VERSION, str(DETR), str(SAM2[self.segmenter]), str(SIGLIP), self.proposals]
 
     def _understand(self, embed: Embed, scene: Scene, query: Query) -> Choice:
-        heard = None
-        if query.recording is not None:
-            heard = listener.transcript(self.listen, Path(query.recording), scene.memory, scene.runtime)
-            if not heard:
-                raise InputError(f"no speech was found in {query.recording}")
+        heard = self.heard(scene, query)
         return Choice(Sentence.parse(heard or query.text or ""), embed, heard)
 
 

@@ -1,11 +1,7 @@
-"""The command line. Heavy imports wait inside the commands, so that --help is instant."""
+"""sayseg run."""
 
-import json
-import logging
-import os
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,23 +9,13 @@ import typer
 from typer import Argument, Option
 from typer.core import TyperCommand
 
-from sayseg.errors import SaysegError, UsageError
+from sayseg.pipeline.cli.shared import Split, explained
 
 if TYPE_CHECKING:
     from sayseg.pipeline.answer import Answer
 
-app = typer.Typer(
-    help="Say or type which object you mean, and get its mask in every frame of a video.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
 
-Split = Annotated[str | None, Option(metavar="NAME", help="The data set's split, where it has several.")]
-
-
-class _KeepsOrder(TyperCommand):
+class KeepsOrder(TyperCommand):
     """Notes how --text and --speech were interleaved, which parsing into two lists forgets."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -38,7 +24,6 @@ class _KeepsOrder(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-@app.command(cls=_KeepsOrder)
 def run(
     context: typer.Context,
     source: Annotated[
@@ -58,9 +43,9 @@ def run(
     recipe: Annotated[str, Option(metavar="NAME|FILE", help="The steps to run.")] = "zeroshot",
     listen: Annotated[str | None, Option(metavar="NAME", help="The speech recogniser.")] = None,
     refer: Annotated[
-        list[str] | None, Option(metavar="NAME|MASK_DIR", help="What finds the object. Several are voted.")
+        list[str] | None, Option(metavar="NAME|FILE|MASK_DIR", help="What finds the object. Several are voted.")
     ] = None,
-    propagate: Annotated[str | None, Option(metavar="NAME|none", help="What follows the object.")] = None,
+    propagate: Annotated[str | None, Option(metavar="NAME|FILE|none", help="What follows the object.")] = None,
     thr: Annotated[
         str | None, Option(metavar="VOTES", help="Votes a pixel needs: a count, a share, half or majority.")
     ] = None,
@@ -79,7 +64,7 @@ def run(
     given: dict[str, Iterator[str | Path]] = {"text": iter(text or ()), "speech": iter(speech or ())}
     said = [next(given[kind]) for kind in context.meta["order"]]
     display, failures = Display(), []
-    with _explained(), display.running():
+    with explained(), display.running():
         steps = load_recipe(recipe, Changes(listen, refer or (), propagate, _number(thr), _number(thr_s), until))
         batch = Batch(source, steps, said, out, cache, speech_dir, split, same_target, Runtime(device, precision))
         for answers in batch.run(display.show):
@@ -89,47 +74,6 @@ def run(
     for failure in failures:
         typer.echo(f"failed: {failure}", err=True)
     raise typer.Exit(1 if failures else 0)
-
-
-@app.command()
-def score(
-    folder: Annotated[Path, Argument(metavar="DIR", help="A folder that has masks/<video>/<id>/<frame>.png.")],
-    truth: Annotated[Path, Option(metavar="DATASET", help="A data set with annotations.")],
-    protocol: Annotated[str, Option(metavar="NAME", help="How frames and objects are averaged.")] = "expression",
-    split: Split = None,
-    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
-) -> None:
-    """Measure J and F, from 0 to 100."""
-    from sayseg.pipeline import scoring
-
-    with _explained():
-        scores = scoring.score(folder, truth, protocol=protocol, split=split)
-    line = f"J&F {scores.jf:.2f}  J {scores.j:.2f}  F {scores.f:.2f}"
-    line += f"  ({len(scores.expressions)} expressions, protocol {scores.protocol})"
-    typer.echo(json.dumps(scores.to_json()) if as_json else line)
-
-
-def main() -> None:
-    # Huge pages spare the kernel most of the page faults that PyTorch's large temporaries cause on a CPU.
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-    log = logging.getLogger("sayseg")
-    log.setLevel(logging.INFO)
-    log.addHandler(_ToStandardError())
-    app(prog_name="sayseg")
-
-
-class _ToStandardError(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage(), file=sys.stderr)  # looked up now: the progress bars stand in for it while they show
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except (SaysegError, OSError) as error:
-        typer.echo(f"error: {error}", err=True)
-        raise typer.Exit(2 if isinstance(error, UsageError) else 1) from error
 
 
 def _number(text: str | None) -> Any:

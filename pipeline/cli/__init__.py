@@ -1,0 +1,34 @@
+"""The command line. Heavy imports wait inside the commands, so that --help is instant."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from sayseg.pipeline.cli import run, score, weights
+
+app = typer.Typer(
+    help="Say or type which object you mean, and get its mask in every frame of a video.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command(cls=run.KeepsOrder)(run.run)
+app.command()(score.score)
+app.add_typer(weights.app, name="weights")
+
+
+def main() -> None:
+    # Huge pages spare the kernel most of the page faults that PyTorch's large temporaries cause on a CPU.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    log = logging.getLogger("sayseg")
+    log.setLevel(logging.INFO)
+    log.addHandler(_ToStandardError())
+    app(prog_name="sayseg")
+
+
+class _ToStandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)  # looked up now: the progress bars stand in for it while they show

@@ -1,0 +1,55 @@
+"""sayseg weights."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from sayseg.pipeline.cli.shared import explained
+
+app = typer.Typer(help="List, download and adopt pretrained models.", rich_markup_mode=None)
+
+To = Annotated[Path | None, Option(metavar="DIR", help="A folder to move elsewhere and name in SAYSEG_WEIGHTS.")]
+
+
+@app.callback(invoke_without_command=True)
+def alone(context: typer.Context) -> None:
+    if context.invoked_subcommand is None:
+        show()
+
+
+@app.command("list")
+def show() -> None:
+    """Show every model's name, and whether it is on this machine."""
+    from sayseg.pipeline.provision import NAMED, is_here, summary
+
+    for name, weights in NAMED.items():
+        typer.echo(f"{name:38} {'here' if is_here(weights) else '-':5} {summary(weights)}")
+
+
+@app.command()
+def get(
+    names: Annotated[list[str] | None, Argument(metavar="[NAME]...", help="Models or recipes.")] = None,
+    recipe: Annotated[list[str] | None, Option(metavar="NAME|FILE", help="Get all that this recipe needs.")] = None,
+    to: To = None,
+) -> None:
+    """Download models. With nothing named, those of the default recipe."""
+    from sayseg.pipeline import provision
+
+    with explained():
+        for weights in provision.wanted(names or (), recipe or ()):
+            typer.echo(provision.fetch(weights, to))
+
+
+@app.command()
+def add(
+    name: Annotated[str, Argument(metavar="NAME", help="The released checkpoint that the file is.")],
+    file: Annotated[Path, Argument(metavar="FILE", exists=True, dir_okay=False, help="Downloaded by hand.")],
+    to: To = None,
+) -> None:
+    """Check a checkpoint, and keep a copy of it under its name."""
+    from sayseg.pipeline import provision
+
+    with explained():
+        typer.echo(provision.adopt(name, file, to))

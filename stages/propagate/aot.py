@@ -1,0 +1,53 @@
+"""Propagation by AOT or DeAOT."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from sayseg.stages.checkpoint import Checkpoint, Weights
+from sayseg.stages.propagate.step import Propagate, Tracker
+from sayseg.stages.runtime import Runtime
+from sayseg.stages.step import Memory
+from sayseg.weights.released import AOT
+
+_VERSION = 1
+_LAYERS_OF_L = 3
+
+
+class AotPropagate(Propagate, frozen=True):
+    propagate: str | Path
+    long_term: bool | None = None
+    """Whether frames join the long-term memory, as in the L models. A file of three layers is taken for L, not B."""
+    remember_every: int = Field(5, ge=1)
+    remember_most: int = Field(25, ge=1)
+    """Beside the keyframe. Beyond this many, the oldest is forgotten."""
+
+    @property
+    def weights(self) -> Sequence[Weights]:
+        return [self._checkpoint.weights]
+
+    def check(self) -> None:
+        self._checkpoint.check()
+
+    def identity(self, memory: Memory) -> Any:
+        settings = [self._long_term, self.remember_every, self.remember_most]
+        return ["aot", _VERSION, memory.digest([self._checkpoint.file]), settings]
+
+    def tracker(self, runtime: Runtime) -> Tracker[Any]:
+        from sayseg.stages.networks import load_aot
+        from sayseg.stages.propagate.aot_tracker import AotTracker
+
+        network = runtime.load(load_aot, *self._checkpoint.stamped)
+        long_term = network.size.layers >= _LAYERS_OF_L if self._long_term is None else self._long_term
+        return AotTracker(network, self.remember_every, self.remember_most if long_term else 0)
+
+    @property
+    def _checkpoint(self) -> Checkpoint:
+        return Checkpoint(self.propagate, "propagate")
+
+    @property
+    def _long_term(self) -> bool | None:
+        named = isinstance(self.propagate, str) and self.long_term is None
+        return AOT[str(self.propagate)].long_term if named else self.long_term

@@ -1,0 +1,47 @@
+"""AOT between pictures and masks. Each object is tracked alone against the background, so none competes for pixels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from sayseg.stages.mask import Mask, Pixels
+from sayseg.stages.video import Picture
+from sayseg.third_party.aot.follower import Follower
+from sayseg.third_party.aot.network import Aot, Frame
+from sayseg.third_party.pixels import normalised, to_pixels, upscale
+
+
+@dataclass(frozen=True)
+class AotTracker:
+    network: Aot
+    every: int
+    most: int
+
+    def encode(self, picture: Picture) -> Frame:
+        height, width = self.network.size.input_size(*picture.shape[:2])
+        # OpenCV's own cubic, on floats: PyTorch's differs by enough to show in the logits.
+        resized = cv2.resize(picture.astype(np.float32), (width, height), interpolation=cv2.INTER_CUBIC)
+        return self.network.encode(normalised(torch.from_numpy(resized).to(self.network.out.weight.device))[None])
+
+    def follow(self, frame: Frame, seed: Pixels) -> Callable[[Frame], Mask]:
+        size, first = seed.shape, self.labels(torch.tensor(seed, device=frame.features.device))
+        follower = Follower(self.network, frame, first, 1, self.every, self.most)
+
+        def step(frame: Frame) -> Mask:
+            background, foreground = follower.predict(frame)[0]
+            odds = foreground - background
+            mask = upscale(odds, size, self.network.size.corners) > 0
+            follower.remember(self.labels(mask))
+            confidence = (odds.sigmoid() * (odds > 0)).sum() / (odds > 0).sum().clamp(min=1)
+            return Mask.encode(to_pixels(mask), float(confidence))
+
+        return step
+
+    def labels(self, full_size: Tensor) -> Tensor:
+        """Bring a picture's (H, W) object numbers to the network's size, as a batch of one."""
+        return functional.interpolate(full_size[None, None].float(), self.network.size.input_size(*full_size.shape))[0]

@@ -1,0 +1,78 @@
+"""ReferFormer on one clip: from pictures and a sentence to masks."""
+
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from tokenizers import Tokenizer
+from torchvision.ops import box_convert
+
+from sayseg.errors import InputError
+from sayseg.stages.mask import Mask
+from sayseg.stages.networks import load_referformer
+from sayseg.stages.video import Picture
+from sayseg.third_party.pixels import cut, normalised
+from sayseg.third_party.referformer.network import Sight
+from sayseg.third_party.referformer.text import LONGEST, Text, encode_text
+from sayseg.weights.catalogue import ROBERTA_TOKENIZER
+from sayseg.weights.hub import folder
+
+_LONGEST_SHAPE = 8  # the long side has no cap, and attention across a clip grows with its square
+
+
+class ClipReader:
+    def __init__(self, file: Path, stamp: int, device: str) -> None:
+        self.network, self._roberta = load_referformer(file, stamp, device)
+        self._device = device
+
+    def understand(self, sentence: str) -> Text:
+        if len(tokens := tokenize(sentence)) > LONGEST:
+            raise InputError(f"the query is {len(tokens)} tokens long and RoBERTa reads {LONGEST}: shorten it")
+        return encode_text(self._roberta, torch.tensor([tokens], device=self._device))
+
+    def see(self, pictures: Iterable[Picture], short_side: int) -> Sight:
+        clip = torch.from_numpy(np.stack([_resized(picture, short_side) for picture in pictures]))
+        return self.network.see(normalised(clip.to(self._device))[None])
+
+    def find(self, sight: Sight, text: Text, size: tuple[int, int]) -> tuple[list[Mask], list[Any]]:
+        """Return the masks of the slot with the best mean score, and each frame's candidates, that slot first."""
+        found = self.network.find(sight, text)
+        states, scores, boxes = found.slots.states[-1], found.slots.logits[-1].sigmoid(), found.slots.boxes[-1]
+        means, classes = scores.mean(0).max(1)
+        ranking = means.argsort(descending=True, stable=True)
+        logits = self.network.outline(sight, found, states[:, ranking[:1]], boxes[:, ranking[:1]])
+        confidences = scores[:, ranking, classes[ranking]].tolist()
+        masks = [
+            Mask.encode(cut(frame[0], size), confidence[0])
+            for frame, confidence in zip(logits, confidences, strict=True)
+        ]
+        corners = box_convert(boxes[:, ranking], "cxcywh", "xyxy").clamp(0, 1).cpu() * torch.tensor(size[::-1] * 2)
+        labels = [f"slot {slot}" for slot in ranking.tolist()]
+        return masks, [
+            [
+                {"label": label, "box": box, "confidence": round(confidence, 3)}
+                for label, box, confidence in zip(labels, *frame, strict=True)
+            ]
+            for frame in zip(corners.round().int().tolist(), confidences, strict=True)
+        ]
+
+
+@cache
+def _tokenizer() -> Tokenizer:
+    return Tokenizer.from_file(str(folder(ROBERTA_TOKENIZER) / "tokenizer.json"))
+
+
+def tokenize(sentence: str) -> list[int]:
+    return _tokenizer().encode(sentence).ids
+
+
+def _resized(picture: Picture, short_side: int) -> Picture:
+    height, width = sides = picture.shape[:2]
+    if max(sides) > _LONGEST_SHAPE * min(sides):
+        raise InputError(f"ReferFormer takes frames up to {_LONGEST_SHAPE} times as long as wide, not {width}x{height}")
+    size = short_side * width // min(sides), short_side * height // min(sides)
+    return np.asarray(Image.fromarray(picture).resize(size, Image.Resampling.BILINEAR))

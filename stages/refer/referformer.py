@@ -1,0 +1,89 @@
+"""Referring by ReferFormer."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from sayseg.errors import InputError
+from sayseg.stages.checkpoint import Checkpoint, Weights
+from sayseg.stages.listen.listener import LISTENERS
+from sayseg.stages.mask import Mask
+from sayseg.stages.query import Query
+from sayseg.stages.refer.sentence import description
+from sayseg.stages.refer.step import Refer
+from sayseg.stages.step import Scene
+from sayseg.stages.track import Track
+from sayseg.weights.catalogue import ROBERTA_TOKENIZER
+
+_VERSION = 1
+
+
+class ReferFormerRefer(Refer, frozen=True):
+    refer: str | Path
+    window: int = Field(36, ge=1)
+    """A longer video goes in runs of this many frames, each choosing its own slot."""
+    short_side: int = Field(360, ge=32, le=1440)
+    absent_below: float = Field(0.0, ge=0, le=1)
+    """A frame whose score is lower is left empty."""
+    verbatim: bool = False
+    """Whether the text is read as it is, with its capitals and manners."""
+
+    @property
+    def weights(self) -> Sequence[Weights]:
+        return [self._checkpoint.weights, ROBERTA_TOKENIZER, LISTENERS[self.listen]]
+
+    def check(self) -> None:
+        self._checkpoint.check()
+
+    def decided_by(self, scene: Scene, query: Query) -> Any:
+        said = self.recording_key(scene, query) or self._read(query.text or "")
+        settings = [self.window, self.short_side, self.absent_below, self.verbatim]
+        return ["referformer", _VERSION, scene.memory.digest([self._checkpoint.file]), settings, said]
+
+    def run(self, scene: Scene, queries: Sequence[Query]) -> Iterator[tuple[Query, Track | InputError]]:
+        from sayseg.stages.refer.clip_reader import ClipReader
+
+        video, length = scene.video, len(scene.video.frames)
+        reader = scene.runtime.load(ClipReader, *self._checkpoint.stamped)
+        texts, notes = {}, {}
+        for query in queries:
+            try:
+                heard = self.heard(scene, query)
+                with scene.runtime.computing():
+                    texts[query] = reader.understand(self._read(heard or query.text or ""))
+                notes[query] = {"heard": heard} if heard else {}
+            except InputError as error:
+                yield query, error
+        masks: dict[Query, dict[int, Mask]] = {query: {} for query in texts}
+        rivals: dict[Query, list[Any]] = {query: [] for query in texts}
+        done, total = 0, length * len(texts)
+        pictures = video.read(range(length))
+        for start in range(0, length if texts else 0, self.window):
+            scene.progress(done, total)
+            frames = range(start, min(start + self.window, length))
+            with scene.runtime.computing():
+                sight = reader.see((next(pictures) for _ in frames), self.short_side)
+                for query, text in texts.items():
+                    found, candidates = reader.find(sight, text, video.size)
+                    masks[query] |= zip(frames, map(self._if_present, found), strict=True)
+                    rivals[query] += candidates
+                    scene.progress(done := done + len(frames), total)
+                del sight  # before the next is made
+        for query in texts:
+            track = Track(video.size, length, masks[query])
+            lost = {} if track.keyframe is None else {"candidates": rivals[query][track.keyframe]}
+            yield query, replace(track, notes=notes[query] | lost)
+
+    @property
+    def _checkpoint(self) -> Checkpoint:
+        return Checkpoint(self.refer, "refer")
+
+    def _read(self, text: str) -> str:
+        plain = description(text)  # also refuses a query without words
+        return text if self.verbatim else plain
+
+    def _if_present(self, mask: Mask) -> Mask:
+        return mask if mask.confidence >= self.absent_below else Mask.empty(mask.size, mask.confidence)

@@ -1,0 +1,45 @@
+"""Loading Hugging Face's models through transformers."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from transformers.utils import logging
+
+from sayseg.errors import SaysegError
+from sayseg.weights.catalogue import HubModel
+from sayseg.weights.hub import folder
+
+
+def load_network(architecture: Any, model: HubModel) -> Any:
+    """Return a transformers network in evaluation mode, with every parameter read from the file."""
+    path = folder(model)
+    with quiet():
+        network, report = architecture.from_pretrained(
+            path, local_files_only=True, use_safetensors=True, output_loading_info=True
+        )
+    # wav2vec2's masking vector serves training only, and its release leaves it out.
+    if missing := sorted(key for key in report["missing_keys"] if not key.endswith("masked_spec_embed")):
+        raise SaysegError(f"{path} lacks {len(missing)} parameters, such as {missing[0]}: delete it and run again")
+    return network.requires_grad_(False)
+
+
+def load_processor(kind: Any, model: HubModel) -> Any:
+    """Return the model's tokenizer or feature extractor."""
+    path = folder(model)
+    with quiet():
+        return kind.from_pretrained(path, local_files_only=True)
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Hold back transformers' remarks on old configurations, which users can do nothing about."""
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()

@@ -1,0 +1,43 @@
+"""Reading a checkpoint's tensors without running anything in it."""
+
+import pickle
+import re
+import zipfile
+from argparse import Namespace
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from sayseg.errors import UsageError
+
+_WRAPPERS = "model", "state_dict"
+_ZIP, _PICKLE = b"PK", b"\x80"
+
+
+def read_state(file: Path) -> dict[str, Tensor]:
+    """Return the model's tensors, from a file that may hold a trainer's whole state."""
+    with file.open("rb") as stream:
+        start = stream.read(512)
+    if start.lstrip().startswith(b"<") or b"<html" in start.lower():
+        raise UsageError(
+            f"{file} is a web page, not a checkpoint: Google Drive sends one when a file's quota is used up, or to "
+            "ask for confirmation. Download the file with a browser"
+        )
+    if not start.startswith((_ZIP, _PICKLE)):
+        raise UsageError(f"{file} is {'not a PyTorch checkpoint' if start else 'empty'}")
+    try:
+        # ReferFormer's trainer saves its arguments. Mapping the file leaves the optimiser's state unread.
+        with torch.serialization.safe_globals([Namespace]):
+            saved = torch.load(file, "cpu", weights_only=True, mmap=zipfile.is_zipfile(file))
+    except Exception as error:  # damage surfaces as nearly any kind
+        if isinstance(error, pickle.UnpicklingError) and (called := re.search(r"GLOBAL (\S+)", str(error))):
+            raise UsageError(
+                f"{file} would run code ({called[1]}) if it were loaded. If you trust it, save its state_dict alone"
+            ) from error
+        raise UsageError(f"{file} is truncated or damaged, or not a PyTorch checkpoint: download it again") from error
+    if isinstance(saved, dict):
+        saved = next((saved[key] for key in _WRAPPERS if key in saved), saved)
+    if not isinstance(saved, dict) or not all(isinstance(k, str) and isinstance(v, Tensor) for k, v in saved.items()):
+        raise UsageError(f"{file} holds no model: expected tensors by name, perhaps under {' or '.join(_WRAPPERS)}")
+    return {key.removeprefix("module."): tensor for key, tensor in saved.items()}
