@@ -8,7 +8,7 @@ from sayseg.stages.propagate.aot_tracker import AotTracker
 from sayseg.stages.runtime import Runtime
 from sayseg.third_party.aot.follower import Follower
 from sayseg.third_party.aot.network import Aot, Size
-from sayseg.third_party.pixels import upscale
+from sayseg.third_party.pixels import cubic, normalised, upscale
 
 from parity import CASES, DEVICES, error, probe, recorded
 from synthetic_weights import synthetic_clip
@@ -24,15 +24,16 @@ def replay(name, file, runtime):
     tracker = AotTracker(network, 5, 25 * (case["long_term_frames_at_end"] > 1))
     pictures, _ = synthetic_clip(case["frames"], case["height"], case["width"], 1)
     labels = [tracker.labels(frame) for frame in torch.tensor(want["labels"], device=runtime.device)]
-    seen, logits = [], []
-    network.backbone.register_forward_hook(lambda _, given, maps: seen.append([given[0][0], *maps[:3]]))
+    logits = []
     with runtime.computing():
         first, *rest = map(tracker.encode, pictures)
         follower = Follower(network, first, labels[0], 2, tracker.every, tracker.most)
         for frame, truth in zip(rest, labels[1:], strict=True):
             logits.append(follower.predict(frame)[0])
             follower.remember(truth)
-        maps = zip(["input", *(f"encoder{n}" for n in range(4))], [*seen[1], rest[0].features], strict=True)
+        given = normalised(cubic(torch.tensor(pictures[1], device=runtime.device), case["network_size"]))[None]
+        seen = [given, *network.backbone(given[None])[:3], rest[0].features]
+        maps = zip(["input", *(f"encoder{n}" for n in range(4))], seen, strict=True)
         probed = {key: tensor[0].permute(2, 0, 1) for key, tensor in maps}
         probed["id_embedding"] = network.identify(labels[0], 2)
     probed["full_logits"] = torch.stack([upscale(x, pictures.shape[1:3], network.size.corners) for x in logits[-1]])

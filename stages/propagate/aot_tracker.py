@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import cv2
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -13,7 +11,7 @@ from sayseg.stages.mask import Mask, Pixels
 from sayseg.stages.video import Picture
 from sayseg.third_party.aot.follower import Follower
 from sayseg.third_party.aot.network import Aot, Frame
-from sayseg.third_party.pixels import normalised, to_pixels, upscale
+from sayseg.third_party.pixels import cubic, normalised, to_pixels, upscale
 
 
 @dataclass(frozen=True)
@@ -23,10 +21,8 @@ class AotTracker:
     most: int
 
     def encode(self, picture: Picture) -> Frame:
-        height, width = self.network.size.input_size(*picture.shape[:2])
-        # OpenCV's own cubic, on floats: PyTorch's differs by enough to show in the logits.
-        resized = cv2.resize(picture.astype(np.float32), (width, height), interpolation=cv2.INTER_CUBIC)
-        return self.network.encode(normalised(torch.from_numpy(resized).to(self.network.out.weight.device))[None])
+        pixels = torch.tensor(picture, device=self.network.out.weight.device)
+        return self.network.encode(normalised(cubic(pixels, self.network.size.input_size(*picture.shape[:2])))[None])
 
     def follow(self, frame: Frame, seed: Pixels) -> Callable[[Frame], Mask]:
         size, first = seed.shape, self.labels(torch.tensor(seed, device=frame.features.device))

@@ -26,13 +26,13 @@ _LONGEST_SHAPE = 8  # the long side has no cap, and attention across a clip grow
 
 class ClipReader:
     def __init__(self, file: Path, stamp: int, device: str) -> None:
-        self.network, self._roberta = load_referformer(file, stamp, device)
+        self.network, self.roberta = load_referformer(file, stamp, device)
         self._device = device
 
     def understand(self, sentence: str) -> Text:
         if len(tokens := tokenize(sentence)) > LONGEST:
             raise InputError(f"the query is {len(tokens)} tokens long and RoBERTa reads {LONGEST}: shorten it")
-        return encode_text(self._roberta, torch.tensor([tokens], device=self._device))
+        return encode_text(self.roberta, torch.tensor([tokens], device=self._device))
 
     def see(self, pictures: Iterable[Picture], short_side: int) -> Sight:
         clip = torch.from_numpy(np.stack([_resized(picture, short_side) for picture in pictures]))

@@ -1,0 +1,103 @@
+"""How fast each network turns pictures into masks. Weights and frames are synthetic, so it needs no download."""
+
+import sys
+import time
+from argparse import ArgumentParser
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+from transformers import Sam2VideoConfig, Sam2VideoModel
+
+from sayseg.stages.networks import load_aot
+from sayseg.stages.propagate.aot_tracker import AotTracker
+from sayseg.stages.refer.clip_reader import ClipReader
+from sayseg.stages.runtime import Runtime
+from sayseg.stages.sam2 import Sam2Tracker
+from sayseg.third_party.referformer.text import encode_text
+from sayseg.third_party.sam2.network import Sam2
+
+sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
+from parity import save_checkpoint, synthetic_state
+from synthetic_weights import synthetic_clip
+
+TOKENS = [0, 627, 33401, 1011, 6346, 7, 5, 314, 2]
+MODELS = ["referformer_resnet50", "referformer_video_swin_t_p4w7", "r50_aotl", "r50_deaotl", "sam2"]
+
+
+@cache
+def loaded(model, device):
+    if model == "sam2":
+        torch.manual_seed(0)
+        tiny = Sam2VideoModel(Sam2VideoConfig()).eval().requires_grad_(False)
+        return Sam2(tiny.to(device))
+    with TemporaryDirectory() as folder:
+        file = save_checkpoint(Path(folder, "model.pth"), synthetic_state(model))
+        return (ClipReader if "referformer" in model else load_aot)(file, 0, device)
+
+
+def referring(model, runtime, frames, queries):
+    reader, (pictures, _) = loaded(model, runtime.device), synthetic_clip(frames, 360, 640, 1)
+
+    def work():
+        with runtime.computing():
+            sight = reader.see(pictures, 360)
+            for _ in range(queries):
+                reader.find(
+                    sight, encode_text(reader.roberta, torch.tensor([TOKENS], device=runtime.device)), (360, 640)
+                )
+
+    return work
+
+
+def tracking(model, runtime, frames, queries):
+    """SAM 2 keeps its whole memory: what thinning saves depends on the masks, which mean nothing here."""
+    network, (pictures, labels) = loaded(model, runtime.device), synthetic_clip(frames, 480, 854, 1, queries)
+    tracker = Sam2Tracker(network, 1024, 1) if model == "sam2" else AotTracker(network, 5, 25)
+
+    def work():
+        with runtime.computing():
+            first = tracker.encode(pictures[0])
+            followers = [tracker.follow(first, labels[0] == 1 + n) for n in range(queries)]
+            for picture in pictures[1:]:
+                frame = tracker.encode(picture)
+                for follower in followers:
+                    follower(frame)
+
+    return work
+
+
+def workload(model, *settings):
+    return (referring if "referformer" in model else tracking)(model, *settings)
+
+
+def seconds(work, repeats):
+    """The best of several runs. Every workload ends by bringing its masks to the processor, so none is left queued."""
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def main():
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", default=MODELS, help="sam2, or names of the parity manifests")
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--precision", nargs="+", default=["float32"])
+    parser.add_argument("--queries", nargs="+", type=int, default=[1, 4])
+    parser.add_argument("--frames", type=int, default=12)
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    for model in options.models:
+        for precision in options.precision:
+            runtime = Runtime(options.device, precision).resolve()
+            for queries in options.queries:
+                taken = seconds(workload(model, runtime, options.frames, queries), options.repeats)
+                print(f"{model}, {precision}, {queries} queries: {1000 * taken / options.frames:.1f} ms a frame")
+
+
+if __name__ == "__main__":
+    main()
