@@ -5,9 +5,10 @@ import torch
 
 from sayseg.pipeline.cache import Cache
 from sayseg.pipeline.dataset import Dataset
-from sayseg.stages.refer.choice import cues
+from sayseg.stages.refer.choice import Meaning, cues
+from sayseg.stages.refer.phrases import phrase_embedder
 from sayseg.stages.refer.sentence import Sentence
-from sayseg.stages.refer.zeroshot import ZeroShot, phrase_embedder
+from sayseg.stages.refer.zeroshot import ZeroShot
 from sayseg.stages.runtime import Runtime
 from sayseg.stages.step import Scene
 
@@ -20,12 +21,17 @@ def examples(root, cache):
     """For each picture, each expression's cues (proposals x cues) and which proposals are right."""
     runtime, boxes = Runtime().resolve(), true_boxes(root)
     embed = phrase_embedder(cache, runtime)
+
+    def meaning(text):
+        sentence = Sentence.parse(text)
+        return Meaning.of(sentence, embed(sentence.text), embed)
+
     for job in Dataset.find(root).jobs():
         scene = Scene(job.open(cache), job.queries, {}, {}, runtime, cache, lambda done, total: None)
         [(_, proposals)] = ZeroShot(refer="zeroshot").propose(scene, [0])
         yield [
             (
-                [cues(Sentence.parse(query.text), proposal, embed) for proposal in proposals],
+                [cues(meaning(query.text), proposal, embed) for proposal in proposals],
                 np.array([is_right(proposal.mask, boxes[job.name, query.id]) for proposal in proposals]),
             )
             for query in job.queries

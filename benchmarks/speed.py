@@ -45,7 +45,9 @@ def referring(model, runtime, frames, queries):
             sight = reader.see(pictures, 360)
             for _ in range(queries):
                 reader.find(
-                    sight, encode_text(reader.roberta, torch.tensor([TOKENS], device=runtime.device)), (360, 640)
+                    sight,
+                    encode_text(reader.roberta.encoder, torch.tensor([TOKENS], device=runtime.device)),
+                    (360, 640),
                 )
 
     return work

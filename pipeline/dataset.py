@@ -8,12 +8,17 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from sayseg.errors import UsageError
 from sayseg.pipeline.files import explain
 from sayseg.pipeline.sources import Job, listed_frames
+from sayseg.stages.mask import Pixels
+from sayseg.stages.mask_files import opened
 from sayseg.stages.query import Query, require_plain_name
+from sayseg.stages.step import Memory
+from sayseg.stages.video import Video
 
 _META = "meta_expressions*.json"
 
@@ -74,12 +79,25 @@ class Dataset:
             )
         return cls(folder, videos)
 
+    @classmethod
+    def at(cls, root: Path, split: str | None = None) -> Self:
+        if (dataset := cls.find(root, split)) is None:
+            raise UsageError(f"{root} is not a data set: it has no meta_expressions file")
+        return dataset
+
+    def open(self, video: str, memory: Memory) -> Video:
+        return listed_frames(video, self.folder / "JPEGImages" / video, self.videos[video].frames, memory)
+
+    def truth(self, video: str, id_: str, frame: str) -> Pixels:
+        with opened(self.folder / "Annotations" / video / f"{frame}.png") as image:
+            return np.isin(np.asarray(image), [*map(int, self.videos[video].expressions[id_].objects or ())])
+
     def jobs(self, same_target: bool = False) -> list[Job]:
         """With ``same_target``, the expressions that have one ``obj_id`` are declared to share a target."""
         return [
             Job(
                 name,
-                partial(listed_frames, name, self.folder / "JPEGImages" / name, entry.frames),
+                partial(self.open, name),
                 [
                     Query(id_, said.exp, target=_target(said) if same_target else None)
                     for id_, said in entry.expressions.items()

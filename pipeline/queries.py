@@ -8,14 +8,12 @@ from pathlib import Path
 from sayseg.errors import UsageError
 from sayseg.pipeline.files import natural, visible
 from sayseg.pipeline.sources import Job
+from sayseg.stages.listen.audio import RECORDINGS
 from sayseg.stages.mask_files import PNGS
 from sayseg.stages.query import Query
 
 Said = str | Path | Query
 """Text, the path of a recording, or a query that brings its own id."""
-
-_RECORDINGS = {".aac", ".aif", ".aiff", ".amr", ".caf", ".flac", ".m4a", ".mka", ".mp3", ".mp4", ".oga", ".ogg"}
-_RECORDINGS |= {".opus", ".wav", ".webm", ".wma"}
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +54,7 @@ def with_recordings(jobs: Sequence[Job], folder: Path) -> list[Job]:
 def _recordings(folder: Path, videos: Collection[str]) -> dict[str, dict[str, Path]]:
     found: dict[str, dict[str, Path]] = {video: {} for video in videos}
     for file in sorted(folder.rglob("[!.]*")):
-        if file.suffix.lower() not in _RECORDINGS:
+        if file.suffix.lower() not in RECORDINGS:
             continue
         name = file.relative_to(folder).with_suffix("").as_posix()
         # Names hold underscores too: the longest video name that fits takes the recording.

@@ -17,6 +17,7 @@ from sayseg.stages.propagate.aot import AotPropagate
 from sayseg.stages.propagate.sam2 import Sam2Propagate
 from sayseg.stages.refer.given import GivenMasks
 from sayseg.stages.refer.referformer import ReferFormerRefer
+from sayseg.stages.refer.step import LISTEN
 from sayseg.stages.refer.zeroshot import ZeroShot
 from sayseg.stages.step import Step
 from sayseg.weights.catalogue import SAM2
@@ -114,6 +115,9 @@ def _step(name: str, table: dict[str, Any], home: Path, settings: Mapping[str, A
             f"{'a folder of masks, ' * (job == 'refer')}or a name from 'sayseg weights', like {' or '.join(nearest)}"
         )
     table |= {key: value for key, value in settings.items() if value is not None and key in kind.model_fields}
+    if isinstance(listen := table.get("listen"), str) and listen not in LISTEN:
+        file = Path(listen) if settings["listen"] else home / listen
+        table |= {"listen": file if file.is_file() else listen}
     try:
         return kind.model_validate(table)
     except ValidationError as error:

@@ -9,5 +9,9 @@ class InputError(SaysegError):
     """One video or query cannot be processed. The rest of a batch goes on."""
 
 
+class QueryTooLong(InputError):
+    """A text model would have to cut the query."""
+
+
 class UsageError(SaysegError):
     """The request itself is wrong, so nothing is run."""

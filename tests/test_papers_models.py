@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import sayseg
-from sayseg.stages.refer import clip_reader
+from sayseg.stages.refer import roberta
 from sayseg.third_party.aot.network import Aot
 from sayseg.third_party.referformer.network import ReferFormer
 
@@ -21,7 +21,7 @@ PICTURES, LABELS = synthetic_clip(5, 48, 64, 1)
 
 @pytest.fixture
 def letters_as_tokens(monkeypatch):
-    monkeypatch.setattr(clip_reader, "tokenize", lambda sentence: [0, *sentence.encode(), 2])
+    monkeypatch.setattr(roberta, "tokenize", lambda sentence: [0, *sentence.encode(), 2])
 
 
 @pytest.fixture
@@ -45,13 +45,13 @@ def count_calls(monkeypatch, kind, method):
 @pytest.mark.models
 def test_the_tokens_are_the_authors():
     name = "referformer_resnet50_pipeline"
-    assert [clip_reader.tokenize(CASES[name]["caption"])] == recorded(name)["input_ids"].tolist()
+    assert [roberta.tokenize(CASES[name]["caption"])] == recorded(name)["input_ids"].tolist()
 
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_raw_frames_give_the_authors_masks(device, checkpoint, cli, monkeypatch):
     case, want = CASES["referformer_resnet50_pipeline"], recorded("referformer_resnet50_pipeline")
-    monkeypatch.setattr(clip_reader, "tokenize", {case["caption"]: want["input_ids"][0].tolist()}.get)
+    monkeypatch.setattr(roberta, "tokenize", {case["caption"]: want["input_ids"][0].tolist()}.get)
     frames = save_frames("clip", synthetic_clip(case["frames"], case["height"], case["width"], 1)[0])
     options = "--refer", checkpoint("referformer_resnet50"), "--propagate", "none", "--device", device
     outcome = cli("run", frames, "--text", case["caption"], *options, "--out", "out")

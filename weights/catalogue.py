@@ -1,6 +1,7 @@
-"""The pretrained models that load by name from Hugging Face."""
+"""The pretrained models that load by name: from Hugging Face, or shipped beside this file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 _NETWORK = ("config.json", "model.safetensors")
 
@@ -25,7 +26,10 @@ _WHISPER_FILES = (*_NETWORK, *_TOKENIZER, "generation_config.json", "preprocesso
 DETR = HubModel("facebook/detr-resnet-50", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b")
 SIGLIP = HubModel("google/siglip-base-patch16-224", "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed", _SIGLIP_FILES)
 WAV2VEC2 = HubModel("facebook/wav2vec2-base-960h", "22aad52d435eb6dbaf354bdad9b0da84ce7d6156", _WAV2VEC2_FILES)
-ROBERTA_TOKENIZER = HubModel("FacebookAI/roberta-base", "e2da8e2f811d1448a5b465c236feacd80ffbac7b", ("tokenizer.json",))
+ROBERTA = HubModel("FacebookAI/roberta-base", "e2da8e2f811d1448a5b465c236feacd80ffbac7b")
+ROBERTA_TOKENIZER = replace(ROBERTA, files=("tokenizer.json",))
+
+BRIDGES = {space: Path(__file__).with_name(f"stbridge-{space}.safetensors") for space in ("siglip", "roberta")}
 
 SAM2 = {
     "sam2.1-tiny": HubModel("facebook/sam2.1-hiera-tiny", "de431c4043854a71d8101e17995dfe596bf101a5"),

@@ -10,6 +10,9 @@ from sayseg.errors import SaysegError
 from sayseg.weights.catalogue import HubModel
 from sayseg.weights.hub import folder
 
+# Left out of their releases: wav2vec2's masking vector, and RoBERTa's pooler, which comes after what a bridge gives.
+_UNREAD = ("masked_spec_embed", "pooler.dense.weight", "pooler.dense.bias")
+
 
 def load_network(architecture: Any, model: HubModel) -> Any:
     """Return a transformers network in evaluation mode, with every parameter read from the file."""
@@ -18,8 +21,7 @@ def load_network(architecture: Any, model: HubModel) -> Any:
         network, report = architecture.from_pretrained(
             path, local_files_only=True, use_safetensors=True, output_loading_info=True
         )
-    # wav2vec2's masking vector serves training only, and its release leaves it out.
-    if missing := sorted(key for key in report["missing_keys"] if not key.endswith("masked_spec_embed")):
+    if missing := sorted(key for key in report["missing_keys"] if not key.endswith(_UNREAD)):
         raise SaysegError(f"{path} lacks {len(missing)} parameters, such as {missing[0]}: delete it and run again")
     return network.requires_grad_(False)
 

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from sayseg.pipeline.cli import run, score, weights
+from sayseg.pipeline.cli import run, score, train, weights
 
 app = typer.Typer(
     help="Say or type which object you mean, and get its mask in every frame of a video.",
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 app.command(cls=run.KeepsOrder)(run.run)
 app.command()(score.score)
+app.add_typer(train.app, name="train")
 app.add_typer(weights.app, name="weights")
 
 

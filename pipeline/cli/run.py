@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 from typer.core import TyperCommand
 
-from sayseg.pipeline.cli.shared import Split, explained
+from sayseg.pipeline.cli.shared import Device, Precision, Split, explained
 
 if TYPE_CHECKING:
     from sayseg.pipeline.answer import Answer
@@ -41,7 +41,9 @@ def run(
         bool, Option("--same-target", help="The queries mean one object, so vote among them. In a data set: by obj_id.")
     ] = False,
     recipe: Annotated[str, Option(metavar="NAME|FILE", help="The steps to run.")] = "zeroshot",
-    listen: Annotated[str | None, Option(metavar="NAME", help="The speech recogniser.")] = None,
+    listen: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="A speech recogniser, stbridge, or a bridge.")
+    ] = None,
     refer: Annotated[
         list[str] | None, Option(metavar="NAME|FILE|MASK_DIR", help="What finds the object. Several are voted.")
     ] = None,
@@ -52,8 +54,8 @@ def run(
     thr_s: Annotated[str | None, Option(metavar="VOTES", help="The same, for a target with one expression.")] = None,
     until: Annotated[str | None, Option(metavar="STEP", help="Stop after this step, and write its masks.")] = None,
     cache: Annotated[Path | None, Option(metavar="DIR", help="Where steps are cached, instead of OUT/cache.")] = None,
-    device: Annotated[str, Option(metavar="D", help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
-    precision: Annotated[str, Option(metavar="P", help="float32 or bfloat16.")] = "float32",
+    device: Device = "auto",
+    precision: Precision = "float32",
 ) -> None:
     """Segment the objects that the queries mean. Queries are numbered from 0 in the order given."""
     from sayseg.pipeline.batch import Batch

@@ -10,6 +10,8 @@ from typer import Option
 from sayseg.errors import SaysegError, UsageError
 
 Split = Annotated[str | None, Option(metavar="NAME", help="The data set's split, where it has several.")]
+Device = Annotated[str, Option(metavar="D", help="auto, cpu, cuda, cuda:N or mps.")]
+Precision = Annotated[str, Option(metavar="P", help="float32 or bfloat16.")]
 
 
 @contextmanager

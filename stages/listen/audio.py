@@ -1,7 +1,9 @@
-"""Reading a recording."""
+"""Reading and writing a recording."""
 
+import wave
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -14,6 +16,8 @@ Sound = NDArray[np.float32]
 
 RATE = 16_000
 LONGEST_RECORDING = 600  # seconds
+RECORDINGS = {".aac", ".aif", ".aiff", ".amr", ".caf", ".flac", ".m4a", ".mka", ".mp3", ".mp4", ".oga", ".ogg"}
+RECORDINGS |= {".opus", ".wav", ".webm", ".wma"}
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,16 @@ def read_sound(file: Path) -> Sound:
         return np.zeros(0, np.float32)
     channels = np.nan_to_num(np.concatenate(pieces, axis=1))
     # The loudest channel, not the mix: in a mix, a microphone wired in opposite phase cancels itself.
-    sound = channels[channels.std(axis=1).argmax()]
+    return standardised(channels[channels.std(axis=1).argmax()])
+
+
+def standardised(sound: NDArray[Any]) -> Sound:
+    """Bring a sound to the standard loudness."""
     sound = sound - sound.mean()
-    return sound * (0.7 / max(float(np.abs(sound).max()), 1e-6))
+    return (sound * (0.7 / max(float(np.abs(sound).max()), 1e-6))).astype(np.float32)
+
+
+def write_sound(file: Path, sound: Sound) -> None:
+    with wave.open(str(file), "wb") as stream:
+        stream.setparams((1, 2, RATE, len(sound), "NONE", ""))
+        stream.writeframes((sound * 32767).round().astype("<i2").tobytes())

@@ -1,4 +1,4 @@
-"""Turning a recording into words, whichever recogniser does it."""
+"""Listening to a recording, whichever model does it. Results are cached, to serve any number of videos."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from sayseg.errors import InputError
 from sayseg.stages.listen.audio import RATE, Speech, read_sound
+from sayseg.stages.listen.hearing import Hearing
 from sayseg.stages.runtime import Runtime
 from sayseg.stages.step import Memory
 from sayseg.weights.catalogue import WAV2VEC2, WHISPER
@@ -18,8 +19,8 @@ _LONGEST_SPEECH = 29  # seconds: within Whisper's window, and far more words tha
 
 
 class Recogniser(Protocol):
-    def transcribe(self, speech: Speech) -> str:
-        """Return the words, or nothing if the sound is not speech."""
+    def hear(self, speech: Speech) -> Hearing | None:
+        """Return None if the sound is not speech."""
         ...
 
 
@@ -30,22 +31,31 @@ def decided_by(listener: str, recording: Path, memory: Memory) -> Any:
 
 
 def transcript(listener: str, recording: Path, memory: Memory, runtime: Runtime) -> str:
-    """Return what a recording says, or nothing if nobody speaks. It is cached, to serve any number of videos."""
-    key = [decided_by(listener, recording, memory), runtime.identity]
-    return memory.remember("transcripts", key, lambda: _transcribe(listener, recording, runtime))
+    """Return what a recording says, or nothing if nobody speaks."""
+    heard = hearing(listener, recording, memory, runtime)
+    return next(iter(heard.guesses)) if heard else ""
 
 
-def _transcribe(listener: str, recording: Path, runtime: Runtime) -> str:
+def hearing(listener: str, recording: Path, memory: Memory, runtime: Runtime) -> Hearing | None:
+    def compute() -> Any:
+        heard = _listen(listener, recording, runtime)
+        return heard.to_json() if heard else {}
+
+    stored = memory.remember("hearings", [decided_by(listener, recording, memory), runtime.identity], compute)
+    return Hearing.from_json(stored) if stored else None
+
+
+def _listen(listener: str, recording: Path, runtime: Runtime) -> Hearing | None:
     from sayseg.stages.listen.voice import VoiceDetector
     from sayseg.stages.listen.wav2vec2 import Wav2Vec2
     from sayseg.stages.listen.whisper import WhisperRecogniser
 
     speech = runtime.load(VoiceDetector).speech_in(read_sound(recording))
     if not len(speech.sound):
-        return ""
+        return None
     if len(speech.sound) > _LONGEST_SPEECH * RATE:
         raise InputError(f"{recording} holds over {_LONGEST_SPEECH} s of speech: cut it down to the query")
     back_end: Callable[..., Recogniser] = WhisperRecogniser if listener in WHISPER else Wav2Vec2
     recogniser = runtime.load(back_end, LISTENERS[listener])
     with runtime.computing():
-        return recogniser.transcribe(speech)
+        return recogniser.hear(speech)

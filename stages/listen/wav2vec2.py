@@ -1,9 +1,12 @@
 """Speech to words by wav2vec2, the recogniser that the STBridge paper compares with."""
 
+import re
+
 import numpy as np
 from transformers import Wav2Vec2ForCTC, Wav2Vec2Processor
 
 from sayseg.stages.listen.audio import RATE, Speech
+from sayseg.stages.listen.hearing import Hearing
 from sayseg.weights.catalogue import HubModel
 from sayseg.weights.pretrained import load_network, load_processor
 
@@ -15,9 +18,10 @@ class Wav2Vec2:
         self._network = load_network(Wav2Vec2ForCTC, model).to(device)
         self._processor = load_processor(Wav2Vec2Processor, model)
 
-    def transcribe(self, speech: Speech) -> str:
+    def hear(self, speech: Speech) -> Hearing | None:
         if speech.doubt > _MOST_DOUBT:
-            return ""
+            return None
         samples = self._processor(np.pad(speech.sound, RATE // 4), sampling_rate=RATE, return_tensors="pt").input_values
-        letters = self._network(samples.to(self._network.device)).logits[0].argmax(-1)
-        return self._processor.decode(letters).lower()
+        states = self._network.wav2vec2(samples.to(self._network.device)).last_hidden_state[0]
+        words = self._processor.decode(self._network.lm_head(states).argmax(-1)).lower()
+        return Hearing(states.float().cpu().numpy(), {words: 0.0}) if re.search(r"\w", words) else None

@@ -1,10 +1,15 @@
 """Speech to words by Whisper."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
+from torch.nn import functional
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
 from sayseg.stages.listen.audio import RATE, Speech
+from sayseg.stages.listen.beams import Beams
+from sayseg.stages.listen.hearing import Hearing
 from sayseg.third_party.whisper import Whisper
 from sayseg.weights.catalogue import HubModel
 from sayseg.weights.pretrained import load_network, load_processor
@@ -12,6 +17,8 @@ from sayseg.weights.pretrained import load_network, load_processor
 # Given as what was said before, so that a lone word is taken for a thing's name: "bench", not "thank you".
 _CONTEXT = "Things in the picture: man on the left. Dog. Red car. Bottle."
 _LONGEST = 128  # tokens: twice what a text model reads, so a query that is too long is refused there, not cut here
+_BEAMS = 5
+_POOLED = 4  # encoder states, of 20 ms each, in one of a bridge's features
 _COLUMNS = 100  # of the spectrogram, each second
 # Coughs and bleats fool the voice detector, and Whisper puts words to anything, but they are seldom both sure of a
 # noise. This bound on the product of their doubts refuses all of ESC-50's sounds, and few of people's single words.
@@ -19,7 +26,7 @@ _MOST_DOUBT = 0.0012
 
 
 class WhisperRecogniser:
-    """Greedy decoding, in English: the referrers read no other language."""
+    """In English: the referrers read no other language."""
 
     margin = 1.0
     """Seconds of padding that are encoded with the speech. 30 gives Whisper's own computation."""
@@ -39,24 +46,28 @@ class WhisperRecogniser:
         self._brackets = [id_ for token, id_ in vocabulary.items() if token.lstrip("Ġ").startswith(("(", "[", "*"))]
         self._never, self._not_first = settings.suppress_tokens, settings.begin_suppress_tokens
 
-    def transcribe(self, speech: Speech) -> str:
+    def hear(self, speech: Speech) -> Hearing | None:
         network, sound = self._network, np.pad(speech.sound, (RATE // 4, 0))
         window = self._processor(sound, sampling_rate=RATE, return_tensors="pt").input_features
         columns = 2 * round((len(sound) / RATE + self.margin) * _COLUMNS / 2)
         heard = network.encode(window[..., :columns].to(network.device))
-        states, past = network.decode(self._prompt, heard)
-        at_start, logits = network.logits(states[[self._start, -1]])
+        states, past = network.decode(self._prompt[None], heard)
+        at_start, first = network.logits(states[0, [self._start, -1]])
         # The chance that Whisper marks the sound as no speech, plus that of a caption such as "(coughs)".
-        doubt = at_start.softmax(0)[self._no_speech] + logits.softmax(0)[self._brackets].sum()
+        doubt = at_start.softmax(0)[self._no_speech] + first.softmax(0)[self._brackets].sum()
         if speech.doubt * doubt > _MOST_DOUBT:
-            return ""
-        logits[self._not_first] = -torch.inf
-        tokens: list[int] = []
-        while len(tokens) < _LONGEST:
-            logits[self._never] = -torch.inf
-            if (token := logits[: self._end + 1].argmax()) == self._end:
+            return None
+        first[self._not_first] = -torch.inf
+        logits, beams = first[None], Beams(_BEAMS, self._end, self._words)
+        for _ in range(_LONGEST):
+            logits[:, self._never] = -torch.inf
+            if not (steps := beams.advance(logits[:, : self._end + 1].log_softmax(1))):
                 break
-            tokens.append(int(token))
-            states, past = network.decode(token[None], heard, past)
-            logits = network.logits(states[0])
+            parents, tokens = torch.tensor(steps, device=network.device).T
+            states, past = network.decode(tokens[:, None], heard, [(k[parents], v[parents]) for k, v in past])
+            logits = network.logits(states[:, 0])
+        features = functional.avg_pool1d(heard.states[0].T.float(), _POOLED, ceil_mode=True).T
+        return Hearing(features.cpu().numpy(), guesses) if (guesses := beams.sentences()) else None
+
+    def _words(self, tokens: Sequence[int]) -> str:
         return self._processor.decode(tokens, clean_up_tokenization_spaces=False).strip()

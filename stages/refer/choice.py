@@ -1,19 +1,18 @@
 """Choosing among proposals: a weighted sum of cues, on one scale for all frames."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from sayseg.stages.mask import Mask
+from sayseg.stages.refer.phrases import Embed
 from sayseg.stages.refer.proposal import Embedding, Proposal
 from sayseg.stages.refer.sentence import Sentence
 from sayseg.stages.track import Track
 from sayseg.stages.video import Video
-
-Embed = Callable[[str], Embedding]
 
 # Log odds for each unit of a cue, from benchmarks/fit_cues.py.
 WEIGHTS = {
@@ -34,26 +33,39 @@ WEIGHTS = {
 _CANDIDATES = 5
 
 
-def cues(sentence: Sentence, proposal: Proposal, embed: Embed) -> dict[str, float]:
+@dataclass(frozen=True)
+class Meaning:
+    """What is compared with proposals: embeddings of the sentence and of its opening noun phrase, and its places."""
+
+    whole: Embedding
+    head: Embedding
+    places: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, sentence: Sentence, whole: Embedding, embed: Embed) -> Self:
+        return cls(whole, whole if sentence.head == sentence.text else embed(sentence.head), sentence.places)
+
+
+def cues(meaning: Meaning, proposal: Proposal, embed: Embed) -> dict[str, float]:
     """Measure how a proposal fits a sentence. Positions run from -0.5 to 0.5 across the frame."""
     height, width = proposal.mask.size
     left, top, right, bottom = proposal.mask.box
     x, y = (left + right) / (2 * width) - 0.5, (top + bottom) / (2 * height) - 0.5
     size = math.log(proposal.mask.area / (height * width))
-    whole, head = proposal.views @ embed(sentence.text), proposal.views @ embed(sentence.head)
+    whole, head = proposal.views @ meaning.whole, proposal.views @ meaning.head
 
     def asked(place: str, opposite: str = "") -> int:
-        return (place in sentence.places) - (opposite in sentence.places)
+        return (place in meaning.places) - (opposite in meaning.places)
 
     return {
         "alone": float(whole[0]),
         "in context": float(whole[1]),
         "head alone": float(head[0]),
         "head in context": float(head[1]),
-        "label": float(embed(proposal.label) @ embed(sentence.head)),
+        "label": float(embed(proposal.label) @ meaning.head),
         "certainty": math.log(proposal.certainty),
         "size": size,
-        "central": -math.hypot(x, y) * (not sentence.places),
+        "central": -math.hypot(x, y) * (not meaning.places),
         "side": asked("right", "left") * x,
         "height": asked("bottom", "top") * y,
         "middle": asked("middle") * -abs(x),
@@ -65,9 +77,8 @@ def cues(sentence: Sentence, proposal: Proposal, embed: Embed) -> dict[str, floa
 class Choice:
     """One query's best proposal in each frame it has been shown."""
 
-    def __init__(self, sentence: Sentence, embed: Embed, heard: str | None) -> None:
-        embed(sentence.text)  # a sentence that is too long fails now, before any frame is examined
-        self._sentence, self._embed, self._heard = sentence, embed, heard
+    def __init__(self, meaning: Meaning, embed: Embed, heard: str | None) -> None:
+        self._meaning, self._embed, self._heard = meaning, embed, heard
         self._ranked: dict[int, list[tuple[float, str, Mask]]] = {}
         self._totals: dict[int, float] = {}
 
@@ -92,5 +103,5 @@ class Choice:
         return Track(video.size, len(video.frames), masks, notes)
 
     def _score(self, proposal: Proposal) -> float:
-        measured = cues(self._sentence, proposal, self._embed)
+        measured = cues(self._meaning, proposal, self._embed)
         return sum(weight * measured[name] for name, weight in WEIGHTS.items())

@@ -1,38 +1,30 @@
 """ReferFormer on one clip: from pictures and a sentence to masks."""
 
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image
-from tokenizers import Tokenizer
 from torchvision.ops import box_convert
 
 from sayseg.errors import InputError
 from sayseg.stages.mask import Mask
 from sayseg.stages.networks import load_referformer
+from sayseg.stages.refer.roberta import Roberta
 from sayseg.stages.video import Picture
 from sayseg.third_party.pixels import cut, normalised
 from sayseg.third_party.referformer.network import Sight
-from sayseg.third_party.referformer.text import LONGEST, Text, encode_text
-from sayseg.weights.catalogue import ROBERTA_TOKENIZER
-from sayseg.weights.hub import folder
+from sayseg.third_party.referformer.text import Text
 
 _LONGEST_SHAPE = 8  # the long side has no cap, and attention across a clip grows with its square
 
 
 class ClipReader:
     def __init__(self, file: Path, stamp: int, device: str) -> None:
-        self.network, self.roberta = load_referformer(file, stamp, device)
-        self._device = device
-
-    def understand(self, sentence: str) -> Text:
-        if len(tokens := tokenize(sentence)) > LONGEST:
-            raise InputError(f"the query is {len(tokens)} tokens long and RoBERTa reads {LONGEST}: shorten it")
-        return encode_text(self.roberta, torch.tensor([tokens], device=self._device))
+        self.network, encoder = load_referformer(file, stamp, device)
+        self.roberta, self._device = Roberta(encoder), device
 
     def see(self, pictures: Iterable[Picture], short_side: int) -> Sight:
         clip = torch.from_numpy(np.stack([_resized(picture, short_side) for picture in pictures]))
@@ -59,15 +51,6 @@ class ClipReader:
             ]
             for frame in zip(corners.round().int().tolist(), confidences, strict=True)
         ]
-
-
-@cache
-def _tokenizer() -> Tokenizer:
-    return Tokenizer.from_file(str(folder(ROBERTA_TOKENIZER) / "tokenizer.json"))
-
-
-def tokenize(sentence: str) -> list[int]:
-    return _tokenizer().encode(sentence).ids
 
 
 def _resized(picture: Picture, short_side: int) -> Picture:

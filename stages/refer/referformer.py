@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field
 
 from sayseg.errors import InputError
 from sayseg.stages.checkpoint import Checkpoint, Weights
-from sayseg.stages.listen.listener import LISTENERS
 from sayseg.stages.mask import Mask
 from sayseg.stages.query import Query
 from sayseg.stages.refer.sentence import description
@@ -17,6 +17,10 @@ from sayseg.stages.refer.step import Refer
 from sayseg.stages.step import Scene
 from sayseg.stages.track import Track
 from sayseg.weights.catalogue import ROBERTA_TOKENIZER
+
+if TYPE_CHECKING:
+    from sayseg.stages.refer.roberta import Roberta
+    from sayseg.third_party.referformer.text import Text
 
 _VERSION = 1
 
@@ -31,9 +35,11 @@ class ReferFormerRefer(Refer, frozen=True):
     verbatim: bool = False
     """Whether the text is read as it is, with its capitals and manners."""
 
+    text_encoder: ClassVar[str] = "roberta"
+
     @property
     def weights(self) -> Sequence[Weights]:
-        return [self._checkpoint.weights, ROBERTA_TOKENIZER, LISTENERS[self.listen]]
+        return [self._checkpoint.weights, ROBERTA_TOKENIZER, self.ear]
 
     def check(self) -> None:
         self._checkpoint.check()
@@ -51,9 +57,7 @@ class ReferFormerRefer(Refer, frozen=True):
         texts, notes = {}, {}
         for query in queries:
             try:
-                heard = self.heard(scene, query)
-                with scene.runtime.computing():
-                    texts[query] = reader.understand(self._read(heard or query.text or ""))
+                texts[query], heard = self._understand(scene, query, reader.roberta)
                 notes[query] = {"heard": heard} if heard else {}
             except InputError as error:
                 yield query, error
@@ -76,6 +80,16 @@ class ReferFormerRefer(Refer, frozen=True):
             track = Track(video.size, length, masks[query])
             lost = {} if track.keyframe is None else {"candidates": rivals[query][track.keyframe]}
             yield query, replace(track, notes=notes[query] | lost)
+
+    def _understand(self, scene: Scene, query: Query, roberta: "Roberta") -> tuple["Text", str | None]:
+        import torch
+
+        bridged = self.bridged(scene, query, partial(roberta.space, scene.memory, scene.runtime))
+        heard = bridged.words if bridged else self.heard(scene, query)
+        with scene.runtime.computing():
+            if bridged:
+                return roberta.text_of(torch.tensor(bridged.states)), heard
+            return roberta.read(self._read(heard or query.text or "")), heard
 
     @property
     def _checkpoint(self) -> Checkpoint:

@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional
 from transformers import AutoTokenizer, SiglipModel
 
-from sayseg.errors import InputError
+from sayseg.errors import QueryTooLong
 from sayseg.stages.refer.proposal import Embedding
 from sayseg.stages.video import Picture
 from sayseg.weights.catalogue import SIGLIP
@@ -32,7 +32,7 @@ class Siglip:
         # One phrase a call: in a batch, rounding would depend on the other queries.
         tokens = self._tokenizer(text, padding="max_length", max_length=_TOKENS, return_tensors="pt").input_ids
         if tokens.shape[1] > _TOKENS:
-            raise InputError(f"the query is {tokens.shape[1]} tokens long and SigLIP reads {_TOKENS}: shorten it")
+            raise QueryTooLong(f"the query is {tokens.shape[1]} tokens long and SigLIP reads {_TOKENS}: shorten it")
         return _unit(self._network.text_model(tokens.to(self._device)).pooler_output)[0]
 
 

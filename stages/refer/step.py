@@ -1,36 +1,77 @@
 """What every referrer that reads words does, whether they were typed or spoken."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import field_validator
 
 from sayseg.errors import InputError
 from sayseg.stages.listen import listener
+from sayseg.stages.listen.bridge_file import about
+from sayseg.stages.listen.space import Space
 from sayseg.stages.query import Query
 from sayseg.stages.step import Scene, Step
+from sayseg.weights.catalogue import BRIDGES, HubModel
+
+if TYPE_CHECKING:
+    from sayseg.stages.listen.bridge import Understanding
+
+BRIDGE = "stbridge"
+LISTEN = (*listener.LISTENERS, BRIDGE)
+
+_BRIDGE_VERSION = 1
 
 
 class Refer(Step, frozen=True):
-    listen: str = listener.DEFAULT
+    listen: str | Path = listener.DEFAULT
+    """A recogniser's name, "stbridge", or a bridge's file."""
+
+    text_encoder: ClassVar[str]
+    """Which of the shipped bridges fits."""
 
     @field_validator("listen")
     @classmethod
-    def _is_listener(cls, name: str) -> str:
-        if name not in listener.LISTENERS:
-            raise ValueError(f"{name!r} is none of {', '.join(listener.LISTENERS)}")
+    def _is_listener(cls, name: str | Path) -> str | Path:
+        if isinstance(name, str) and name not in LISTEN:
+            raise ValueError(f"{name!r} is not a bridge's file, nor one of {', '.join(LISTEN)}")
         return name
 
+    @property
+    def bridge(self) -> Path | None:
+        if isinstance(self.listen, Path):
+            return self.listen
+        return BRIDGES[self.text_encoder] if self.listen == BRIDGE else None
+
+    @property
+    def ear(self) -> HubModel:
+        return listener.LISTENERS[self._listener]
+
     def recording_key(self, scene: Scene, query: Query) -> Any:
-        """Return what decides a spoken query's words, or None for a typed query."""
-        if query.recording is None and query.text is None:
-            raise InputError("it has neither text nor a recording")
-        return query.recording and listener.decided_by(self.listen, Path(query.recording), scene.memory)
+        """Return what decides how a spoken query is understood, or None for a typed query."""
+        if query.recording is None:
+            if query.text is None:
+                raise InputError("it has neither text nor a recording")
+            return None
+        key = listener.decided_by(self._listener, Path(query.recording), scene.memory)
+        return [key, _BRIDGE_VERSION, scene.memory.digest([self.bridge])] if self.bridge else key
 
     def heard(self, scene: Scene, query: Query) -> str | None:
         """Return a spoken query's words, or None for a typed query."""
         if query.recording is None:
             return None
-        if not (words := listener.transcript(self.listen, Path(query.recording), scene.memory, scene.runtime)):
+        if not (words := listener.transcript(self._listener, Path(query.recording), scene.memory, scene.runtime)):
             raise InputError(f"no speech was found in {query.recording}")
         return words
+
+    def bridged(self, scene: Scene, query: Query, space: Callable[[], Space]) -> "Understanding | None":
+        """Return what the bridge makes of a query, or None if it is typed or the step listens with a recogniser."""
+        if query.recording is None or self.bridge is None:
+            return None
+        from sayseg.stages.listen.bridge import understand
+
+        return understand(self.bridge, Path(query.recording), space(), scene.memory, scene.runtime)
+
+    @property
+    def _listener(self) -> str:
+        return about(self.bridge).ear if self.bridge else str(self.listen)

@@ -2,22 +2,21 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
-from typing import Any, Literal
+from functools import partial
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, field_validator
 
 from sayseg.errors import InputError
 from sayseg.stages.checkpoint import Weights
-from sayseg.stages.listen.listener import LISTENERS
 from sayseg.stages.query import Query
-from sayseg.stages.refer.choice import Choice, Embed
-from sayseg.stages.refer.proposal import Embedding, Proposal
+from sayseg.stages.refer.choice import Choice, Meaning
+from sayseg.stages.refer.phrases import Embed, phrase_embedder, siglip_space
+from sayseg.stages.refer.proposal import Proposal
 from sayseg.stages.refer.sentence import Sentence, clean
 from sayseg.stages.refer.step import Refer
-from sayseg.stages.runtime import Runtime
-from sayseg.stages.step import Memory, Scene, attempt
+from sayseg.stages.step import Scene, attempt
 from sayseg.stages.track import Track
 from sayseg.weights.catalogue import DETR, SAM2, SIGLIP
 
@@ -34,6 +33,10 @@ class ZeroShot(Refer, frozen=True):
     """and no fewer than this."""
     proposals: int = Field(12, ge=1, le=100)
     """The most objects considered in a frame."""
+    word_rules: bool = True
+    """Whether the opening noun phrase and the place words are read, beside the embedding."""
+
+    text_encoder: ClassVar[str] = "siglip"
 
     @field_validator("segmenter")
     @classmethod
@@ -44,11 +47,11 @@ class ZeroShot(Refer, frozen=True):
 
     @property
     def weights(self) -> Sequence[Weights]:
-        return [DETR, SAM2[self.segmenter], SIGLIP, LISTENERS[self.listen]]
+        return [DETR, SAM2[self.segmenter], SIGLIP, self.ear]
 
     def decided_by(self, scene: Scene, query: Query) -> Any:
         said = self.recording_key(scene, query) or clean(query.text or "")
-        return ["zeroshot", _CHOICE_VERSION, self._proposer, self.every, self.at_least, said]
+        return ["zeroshot", _CHOICE_VERSION, self._proposer, self.every, self.at_least, self.word_rules, said]
 
     def run(self, scene: Scene, queries: Sequence[Query]) -> Iterator[tuple[Query, Track | InputError]]:
         frames = sample(len(scene.video.frames), self.every, self.at_least)
@@ -86,26 +89,14 @@ class ZeroShot(Refer, frozen=True):
         return [_PROPOSALS_VERSION, str(DETR), str(SAM2[self.segmenter]), str(SIGLIP), self.proposals]
 
     def _understand(self, embed: Embed, scene: Scene, query: Query) -> Choice:
-        heard = self.heard(scene, query)
-        return Choice(Sentence.parse(heard or query.text or ""), embed, heard)
-
-
-def phrase_embedder(memory: Memory, runtime: Runtime) -> Embed:
-    """Phrases recur from video to video, the detector's labels above all, so their embeddings are cached."""
-
-    def compute(text: str) -> Any:
-        from sayseg.stages.refer.siglip import Siglip
-
-        siglip = runtime.load(Siglip)
-        with runtime.computing():
-            return siglip.embed_text(text).tolist()
-
-    @cache
-    def embed(text: str) -> Embedding:
-        key = [str(SIGLIP), runtime.identity, text]
-        return np.array(memory.remember("phrases", key, partial(compute, text)), np.float32)
-
-    return embed
+        bridged = self.bridged(scene, query, partial(siglip_space, embed))
+        heard = bridged.words if bridged else self.heard(scene, query)
+        words = heard or query.text or ""
+        whole = bridged.states[0] / np.linalg.norm(bridged.states[0]) if bridged else embed(clean(words))
+        meaning = (
+            Meaning.of(Sentence.parse(words), whole, embed) if words and self.word_rules else Meaning(whole, whole)
+        )
+        return Choice(meaning, embed, heard)
 
 
 def sample(length: int, every: int, at_least: int) -> list[int]:

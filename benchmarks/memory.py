@@ -1,0 +1,55 @@
+"""Peak memory of ReferFormer then DeAOT on 480p videos of two lengths, each in a process of its own."""
+
+import multiprocessing
+import resource
+import sys
+from argparse import ArgumentParser
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+from PIL import Image
+
+import sayseg
+
+sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
+from parity import save_checkpoint, synthetic_state
+from synthetic_weights import synthetic_clip
+
+
+def prepare(folder, lengths):
+    for model in "referformer_resnet50", "r50_deaotl":
+        save_checkpoint(folder / model, synthetic_state(model))
+    pictures, labels = synthetic_clip(20, 480, 854, 1)
+    for length in lengths:
+        (folder / f"given/{length}/0").mkdir(parents=True)
+        (folder / str(length)).mkdir()
+        Image.fromarray(labels[0] == 1).save(folder / f"given/{length}/0/0.png")
+        for index in range(length):
+            Image.fromarray(pictures[index % 20]).save(folder / str(length) / f"{index}.jpg")
+
+
+def peaks(frames, refer, propagate, device):
+    [answer] = sayseg.run(
+        frames, "the ball", refer=refer, propagate=propagate, device=device, out=f"{frames}{refer.name}"
+    )
+    on_gpu = torch.cuda.max_memory_allocated() if torch.cuda.is_available() else 0
+    return answer.track.length, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10, on_gpu >> 20
+
+
+def main():
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--frames", nargs="+", type=int, default=[100, 400])
+    options = parser.parse_args()
+    with TemporaryDirectory() as name, multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh:
+        folder = Path(name)
+        fresh.apply(prepare, (folder, options.frames))
+        for refer in "referformer_resnet50", "given":  # given the first frame's mask, the tracker goes the whole way
+            for length in options.frames:
+                settings = folder / str(length), folder / refer, str(folder / "r50_deaotl"), options.device
+                print(refer, "{} frames: {} MiB resident, {} MiB on the GPU".format(*fresh.apply(peaks, settings)))
+
+
+if __name__ == "__main__":
+    main()

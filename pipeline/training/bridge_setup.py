@@ -1,0 +1,105 @@
+"""From what a user names to a bridge's training: its sentences, and the frozen referrer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from sayseg.errors import UsageError
+from sayseg.pipeline.cache import Cache
+from sayseg.pipeline.dataset import Dataset
+from sayseg.pipeline.queries import with_recordings
+from sayseg.pipeline.training.bridge import BridgeTask, Match, Modules
+from sayseg.pipeline.training.clips import sample_clip
+from sayseg.pipeline.training.sentences import generate
+from sayseg.pipeline.training.takes import Line, Studio
+from sayseg.stages.checkpoint import Checkpoint
+from sayseg.stages.listen.listener import LISTENERS
+from sayseg.stages.listen.noise import noise_files
+from sayseg.stages.listen.space import Space
+from sayseg.stages.refer.clip_reader import ClipReader
+from sayseg.stages.refer.phrases import phrase_embedder, siglip_space
+from sayseg.stages.refer.roberta import stock_roberta
+from sayseg.stages.runtime import Runtime
+from sayseg.third_party.referformer.loss import Balance, losses, weighted
+from sayseg.weights.released import REFERFORMER
+
+_BALANCE = Balance(focal=5, dice=2)  # STBridge's: the reverse of ReferFormer's own
+_FRAMES = 5
+
+
+@dataclass(frozen=True)
+class BridgeSetup:
+    refer: str
+    noise: Path
+    cache: Path
+    modules: Modules
+    voices: Sequence[str]
+    sentences: int | Path
+    """How many to generate, or a file with one on each line."""
+    dataset: Dataset | None = None
+    speech_dir: Path | None = None
+    takes: int = 1
+    snr: tuple[float, float] = (0, 40)
+    short_side: int = 360
+
+    def task(self, runtime: Runtime) -> BridgeTask:
+        if self.modules.ear not in LISTENERS:
+            raise UsageError(f"--ear {self.modules.ear} is none of {', '.join(LISTENERS)}")
+        cache = Cache(self.cache)
+        studio, lines = Studio(self.voices, noise_files(self.noise), self.snr, cache), self._lines()
+        with torch.random.fork_rng([]):
+            space, match = self._referrer(cache, runtime)
+        return BridgeTask(lines, self.takes, studio, space, match, self.modules, runtime)
+
+    def _lines(self) -> list[Line]:
+        if self.dataset:
+            jobs = self.dataset.jobs()
+            spoken = with_recordings(jobs, self.speech_dir) if self.speech_dir else jobs
+            pairs = zip(*([query for job in each for query in job.queries] for each in (jobs, spoken)), strict=True)
+            lines = [Line(typed.text or "", Path(said.recording) if said.recording else None) for typed, said in pairs]
+        elif isinstance(self.sentences, int):
+            lines = [*map(Line, generate(self.sentences, 0))]
+        else:
+            try:
+                texts = self.sentences.read_text(encoding="utf-8-sig").splitlines()
+            except UnicodeError as error:
+                raise UsageError(f"{self.sentences} is not UTF-8: {error}") from error
+            lines = [Line(text.strip()) for text in texts if text.strip()]
+        if not lines:
+            raise UsageError("there are no sentences to train on")
+        if missing := [line.recording for line in lines if line.recording and not line.recording.is_file()]:
+            raise UsageError(f"{len(missing)} recordings are missing, such as {missing[0]}")
+        return lines
+
+    def _referrer(self, cache: Cache, runtime: Runtime) -> tuple[Space, Match | None]:
+        if self.refer == "zeroshot":
+            return siglip_space(phrase_embedder(cache, runtime)), None
+        if self.refer == "roberta":
+            return runtime.load(stock_roberta).space(cache, runtime), None
+        if self.refer not in REFERFORMER and not Path(self.refer).is_file():
+            raise UsageError(f"--refer takes zeroshot, roberta, or a ReferFormer's name or file, not {self.refer!r}")
+        checkpoint = Checkpoint(self.refer if self.refer in REFERFORMER else Path(self.refer), "refer")
+        checkpoint.check()
+        reader = runtime.load(ClipReader, *checkpoint.stamped)
+        space = reader.roberta.space(cache, runtime)
+        if not (dataset := self.dataset):
+            return space, None
+        expressions = [(job.name, query.id) for job in dataset.jobs() for query in job.queries]
+        clip_of = partial(sample_clip, frames=_FRAMES, short_side=self.short_side, memory=cache, device=runtime.device)
+
+        def match(line: int, readings: Sequence[Tensor]) -> Tensor | None:
+            if not (sample := clip_of(dataset, *expressions[line])):
+                return None
+            with torch.no_grad():
+                sight = reader.network.see(*sample[:2])
+            terms = []
+            for states in readings:
+                slots, masks = reader.network.answer(sight, reader.roberta.text_of(states))
+                terms.append(weighted(losses(slots.logits, slots.boxes, masks, sample[2], _BALANCE), _BALANCE).sum())
+            return torch.stack(terms).mean() / sample[2].visible.sum()
+
+        return space, match

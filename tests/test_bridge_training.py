@@ -1,0 +1,146 @@
+"""The trainer, and what a bridge learns."""
+
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from accelerate.state import AcceleratorState
+from safetensors.torch import load_file
+
+import sayseg
+from sayseg.pipeline.training.sentences import generate
+from sayseg.stages.listen import bridge, listener, noise
+from sayseg.stages.listen.audio import RATE
+from sayseg.stages.listen.bridge_file import about
+from sayseg.stages.runtime import Runtime
+from sayseg.third_party.stbridge.loss import jittered
+
+import toy_bridge
+from parity import DEVICES
+from samples import DEMO, save_dataset, save_sound
+from toy_bridge import SPACE, hearing_of, train_toy, vectors
+
+
+@pytest.fixture(autouse=True)
+def fresh_accelerate():
+    AcceleratorState._reset_state(reset_partial_state=True)
+
+
+@pytest.fixture
+def understand(monkeypatch):
+    monkeypatch.setattr(listener, "hearing", lambda ear, recording, *_: hearing_of(str(recording)))
+    return lambda file, text, space=SPACE: bridge.understand(file, Path(text), space, None, Runtime("cpu"))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_from_speech_alone_it_learns_each_token_and_the_length(device, understand):
+    file = train_toy("bridge", epochs=50, device=device)
+    words = ["red", "blue", "pale", "big", "old", "cat", "car", "cup"]
+    for text in "blue cup", "big old car":
+        nearest = np.linalg.norm(understand(file, text).states[:, None] - vectors(" ".join(words)), axis=2).argmin(1)
+        assert [words[n] for n in nearest] == text.split()
+    assert any(Path("bridge.training/tensorboard").glob("events.*"))
+
+
+def test_with_guesses_it_learns_which_to_trust(understand):
+    assert understand(train_toy("bridge", epochs=6, ear="whisper-tiny"), "big old cat").words == "big old cat"
+
+
+def test_a_bridge_refuses_another_text_encoder(understand):
+    with pytest.raises(sayseg.UsageError, match="trained for the text encoder toy, and this referrer has other"):
+        understand(train_toy("bridge", epochs=1), "red cat", type(SPACE)("other", vectors, False))
+
+
+@pytest.mark.parametrize(("module", "setting"), [("adjustment", "adjusts"), ("suppression", "suppresses")])
+def test_each_module_can_be_switched_off(module, setting, understand):
+    file = train_toy("bridge", epochs=1, **{setting: False})
+    assert {key.partition(".")[0] for key in load_file(file)} & {"adjustment", "suppression"} == {
+        "adjustment",
+        "suppression",
+    } - {module}
+    assert np.isfinite(understand(file, "red cat").states).all()
+
+
+def test_stopped_and_resumed_it_ends_the_same(monkeypatch):
+    unbroken = load_file(train_toy("unbroken"))
+    monkeypatch.setattr(toy_bridge.Toy, "stops_at", 17)
+    with pytest.raises(KeyboardInterrupt):
+        train_toy("broken")
+    torch.testing.assert_close(load_file(train_toy("broken")), unbroken, rtol=0, atol=0)
+    with pytest.raises(sayseg.UsageError, match="other data or settings"):
+        train_toy("broken", epochs=3)
+
+
+def test_a_file_that_it_did_not_write_is_left_alone():
+    Path("bridge").write_text("mine")
+    with pytest.raises(sayseg.UsageError, match="exists"):
+        train_toy("bridge")
+    assert Path("bridge").read_text() == "mine"
+
+
+def test_two_processes_end_the_same_as_one(understand):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    shared = os.environ | {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "WORLD_SIZE": "2", "OMP_NUM_THREADS": "1"}
+    command = [sys.executable, toy_bridge.__file__, "two"]
+    team = [subprocess.Popen(command, env=shared | {"RANK": n, "LOCAL_RANK": n, "LOCAL_WORLD_SIZE": "2"}) for n in "01"]
+    assert [process.wait(200) for process in team] == [0, 0]
+    two, one = (understand(file, "red cat").states for file in (Path("two"), train_toy("one")))
+    np.testing.assert_allclose(two, one, atol=1e-3)
+
+
+def test_jitter_blanks_a_tenth_and_adds_at_most_a_half():
+    torch.manual_seed(0)
+    draws = torch.stack([jittered(torch.full((10, 50), 5.0)) for _ in range(200)])
+    assert (draws < 1).float().mean() == pytest.approx(0.1, abs=0.02)
+    assert 0.49 < torch.minimum(draws.abs(), (draws - 5).abs()).max() <= 0.5
+
+
+@pytest.mark.parametrize("snr", [0, 10, 40])
+def test_noise_is_mixed_at_the_ratio_asked_for(snr):
+    random = np.random.default_rng(snr)
+    file = save_sound("hiss.wav", np.pad(0.1 * random.normal(size=RATE // 2), RATE))
+    speech = np.sin(np.arange(2 * RATE) * np.pi / 20).astype(np.float32)
+    mix = noise.mixed(speech, file, snr, random)
+    part = speech * (mix @ speech) / (speech @ speech)
+    assert 20 * np.log10(np.linalg.norm(part) / np.linalg.norm(mix - part)) == pytest.approx(snr, abs=0.2)
+
+
+def test_generated_sentences_are_distinct_and_of_every_length():
+    sentences = generate(2000, 0)
+    assert len({*sentences}) == 2000
+    assert sentences[:10] == generate(10, 0)
+    assert {len(sentence.split()) for sentence in sentences} >= {*range(1, 12)}
+    assert not any("{" in sentence for sentence in sentences)
+
+
+@pytest.mark.models
+def test_the_full_loss_from_the_command_line_gives_a_bridge_that_runs(cli, checkpoint):
+    save_dataset("data", videos=["a"])
+    save_sound("noise/hiss/1.wav", np.random.default_rng(0).normal(0, 0.1, RATE))
+    referrer = checkpoint("referformer_resnet50")
+    settings = (
+        "--ear",
+        "whisper-tiny",
+        "--voice",
+        "en_US-john-medium",
+        "--snr",
+        30,
+        40,
+        "--epochs",
+        1,
+        "--short-side",
+        48,
+    )
+    outcome = cli("train", "bridge", "--refer", referrer, "--data", "data", "--noise", "noise", "--out", "b", *settings)
+    assert (outcome.code, about(Path("b")).noise_classes) == (0, ["hiss"])
+    assert b"training/matching" in next(Path("b.training/tensorboard").glob("events.*")).read_bytes()
+    Path("r.toml").write_text(f'[steps.a]\nrefer = "{referrer.as_posix()}"\nlisten = "b"\nshort_side = 48')
+    [answer] = sayseg.run("data/valid/JPEGImages/a", speech=DEMO / "query.wav", recipe="r.toml")
+    assert "jacket" in answer.heard
+    assert len(answer.track.masks) == 6
