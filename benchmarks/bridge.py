@@ -9,7 +9,7 @@ import numpy as np
 
 import sayseg
 from sayseg.pipeline.cache import Cache, key_of
-from sayseg.pipeline.dataset import Dataset
+from sayseg.pipeline.datasets.find import open_dataset
 from sayseg.pipeline.files import replacing
 from sayseg.stages.listen import listener
 from sayseg.stages.listen.audio import read_sound, write_sound
@@ -49,7 +49,7 @@ class Trial:
 
     def expressions(self):
         """Spread evenly over the pictures that the referrer's weights were not fitted on."""
-        jobs = Dataset.at(self.data / "refcoco").jobs()[1::2]
+        jobs = open_dataset(self.data / "refcoco").jobs()[1::2]
         every = [(job.name, query) for job in jobs for query in job.queries]
         count = min(self.options.expressions, len(every))
         return [every[n * len(every) // count] for n in range(count)]

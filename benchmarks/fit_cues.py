@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from sayseg.pipeline.cache import Cache
-from sayseg.pipeline.dataset import Dataset
+from sayseg.pipeline.datasets.find import open_dataset
 from sayseg.stages.refer.choice import Meaning, cues
 from sayseg.stages.refer.phrases import phrase_embedder
 from sayseg.stages.refer.sentence import Sentence
@@ -26,7 +26,7 @@ def examples(root, cache):
         sentence = Sentence.parse(text)
         return Meaning.of(sentence, embed(sentence.text), embed)
 
-    for job in Dataset.find(root).jobs():
+    for job in open_dataset(root).jobs():
         scene = Scene(job.open(cache), job.queries, {}, {}, runtime, cache, lambda done, total: None)
         [(_, proposals)] = ZeroShot(refer="zeroshot").propose(scene, [0])
         yield [

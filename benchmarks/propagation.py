@@ -10,7 +10,8 @@ import numpy as np
 from PIL import Image
 
 import sayseg
-from sayseg.eval.protocols import score_frames
+from sayseg.eval.metrics import Shape
+from sayseg.eval.scores import Score
 
 from common import arguments
 
@@ -23,6 +24,10 @@ def clips(data: Path) -> dict[str, tuple[Path, Path]]:
         for root, size in roots
         for frames in sorted((root / "JPEGImages" / size).iterdir())
     }
+
+
+def score_frames(pairs):
+    return Score.over([Shape(ours).compared(Shape(true)) for ours, true in pairs])
 
 
 def measure(frames: Path, annotations: Path, settings: str, cache: Path) -> dict[str, float]:

@@ -8,7 +8,7 @@ from huggingface_hub import hf_hub_download
 
 import sayseg
 from sayseg.pipeline.cache import key_of
-from sayseg.pipeline.dataset import Dataset
+from sayseg.pipeline.datasets.find import open_dataset
 
 from common import arguments, is_right, true_boxes
 
@@ -44,7 +44,7 @@ def main():
     parser.add_argument("--listen")
     options = parser.parse_args()
     root = options.data / "refcoco"
-    boxes, jobs = true_boxes(root), Dataset.find(root).jobs()
+    boxes, jobs = true_boxes(root), open_dataset(root).jobs()
     typed = sayseg.run(root, cache=options.cache)
     report("typed, all", typed, boxes)
     heard = []

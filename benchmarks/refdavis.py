@@ -13,7 +13,7 @@ def main():
     root = options.data / "refdavis"
     with TemporaryDirectory() as out:
         sayseg.run(root, out=out, cache=options.cache)
-        scores = sayseg.score(out, root)
+        scores = sayseg.score(out, root, protocol="expression")
     for video in dict.fromkeys(video for video, _ in scores.expressions):
         each = [score.jf for (name, _), score in scores.expressions.items() if name == video]
         print(f"{video:16}{fmean(each):5.1f}   ", *(f"{jf:.0f}" for jf in each))

@@ -23,6 +23,8 @@ class Answer:
     seconds: Mapping[str, float] = field(default_factory=dict, repr=False)
     """For each step that was not cached, its time on this video, for all the queries together."""
     error: str | None = None
+    keys: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Where each step's track is in the cache."""
 
     @property
     def track(self) -> Track:
@@ -75,6 +77,7 @@ class Answer:
                 "examined": len(track.masks),
                 "cached": name not in self.seconds,
                 "seconds": self.seconds.get(name, 0.0),
+                "key": self.keys.get(name),
                 **track.notes,
             }
             for name, track in self.steps.items()

@@ -7,6 +7,7 @@ import numpy as np
 
 from sayseg.pipeline.answer import Answer
 from sayseg.pipeline.batch import Batch, Progress
+from sayseg.pipeline.noising import Noise
 from sayseg.pipeline.queries import Said
 from sayseg.pipeline.recipe import DEFAULT, Changes, load_recipe
 from sayseg.stages.fuse import Threshold
@@ -27,6 +28,10 @@ def run(
     speech_dir: str | Path | None = None,
     split: str | None = None,
     same_target: bool = False,
+    group: str | None = None,
+    noise: str | Path | None = None,
+    snr: float | None = None,
+    seed: int = 0,
     recipe: str | Path = DEFAULT,
     listen: str | None = None,
     refer: Paths = (),
@@ -50,7 +55,7 @@ def run(
     said: list[Said] = [*([text] if isinstance(text, str) else text), *map(Path, _several(speech)), *queries]
     batch = Batch(
         source if isinstance(source, np.ndarray) else Path(source),
-        load_recipe(recipe, Changes(listen, _several(refer), propagate, thr, thr_s, until)),
+        load_recipe(recipe, Changes(listen, _several(refer), propagate, thr, thr_s, until, group)),
         said,
         _path(out),
         _path(cache),
@@ -58,6 +63,7 @@ def run(
         split,
         same_target,
         Runtime(device, precision),
+        Noise.given(noise, snr, seed),
     )
     return [answer for answers in batch.run(progress) for answer in answers]
 

@@ -6,9 +6,13 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
+
+from sayseg.errors import UsageError
+
+T = TypeVar("T")
 
 
 @contextmanager
@@ -26,6 +30,16 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_json(path: Path, value: Any, indent: int | None = None) -> None:
     with replacing(path) as draft:
         draft.write_text(json.dumps(value, indent=indent) + "\n", encoding="ascii")
+
+
+def read_json(path: Path, schema: type[T]) -> T:
+    """Read a file that the user brought."""
+    try:
+        return TypeAdapter(schema).validate_python(json.loads(path.read_bytes()))
+    except ValidationError as error:
+        raise UsageError(f"{path}: {explain(error)}") from error
+    except ValueError as error:
+        raise UsageError(f"{path} is not JSON: {error}") from error
 
 
 def natural(name: str) -> list[str | int]:

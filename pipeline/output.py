@@ -6,54 +6,31 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import cv2
-import numpy as np
-
 from sayseg.errors import UsageError
 from sayseg.pipeline.answer import Answer
 from sayseg.pipeline.cache import key_of
 from sayseg.pipeline.files import write_json
 from sayseg.pipeline.overlay import write_overlay
-from sayseg.stages.mask import Pixels
+from sayseg.pipeline.results import FILE, Results, is_output
+from sayseg.stages.mask_files import write_masks
 from sayseg.stages.query import require_plain_name
 from sayseg.stages.video import Video
 
 FORMAT = 1
 FOLDERS = ("masks", "overlays", "tracks")
 
-_RESULTS = "results.json"
-_SIGNATURE = b'"sayseg_results"'
-
-
-def is_output(folder: Path) -> bool:
-    """Whether a run wrote this folder."""
-    if not (folder / _RESULTS).is_file():
-        return False
-    with (folder / _RESULTS).open("rb") as stream:
-        return _SIGNATURE in stream.read(64)
-
 
 class Output:
     def __init__(self, root: Path, videos: Sequence[str]) -> None:
         """Claim the folder for a run on these videos. What earlier runs wrote for other videos stays."""
-        self._root = root
-        self._videos: dict[str, Any] = {}
         if root.exists() and not root.is_dir():
             raise UsageError(f"{root} is a file, and --out needs a folder")
-        if is_output(root):
-            with suppress(ValueError, LookupError):
-                self._videos = json.loads((root / _RESULTS).read_bytes())["videos"]
-        elif taken := [name for name in (*FOLDERS, _RESULTS) if _holds_something(root / name)]:
+        if not is_output(root) and (taken := [name for name in (*FOLDERS, FILE) if _holds_something(root / name)]):
             raise UsageError(f"{root / taken[0]} was not written by sayseg and could be overwritten: use another --out")
+        self._root, self.results = root, Results(root)
         for name in videos:
-            self._videos.pop(name, None)
-        self.save_results()
-
-    def save_results(self) -> None:
-        write_json(self._root / _RESULTS, {"sayseg_results": FORMAT, "videos": self._videos}, indent=1)
-
-    def record(self, name: str, answers: Sequence[Answer], about: Mapping[str, Any]) -> None:
-        self._videos[name] = {**about, "queries": {answer.query.id: answer.to_json() for answer in answers}}
+            self.results.videos.pop(name, None)
+        self.results.save()
 
     def write(self, video: Video, answers: Sequence[Answer]) -> None:
         """Write the video's masks, overlay and tracks, unless they are there already and untouched."""
@@ -62,7 +39,8 @@ class Output:
             self.remove(video.name)
             return
         tracks = {answer.query.id: answer.track.to_json() for answer in answers}
-        document = {"sayseg_tracks": FORMAT, "video": video.name, "frames": list(video.frames), "tracks": tracks}
+        document: dict[str, Any] = {"sayseg_tracks": FORMAT, "video": video.name, "frames": list(video.frames)}
+        document |= {"times": list(video.times), "tracks": tracks}
         content = key_of([document, video.digest, [answer.query.text or answer.heard for answer in answers]])
         ledger = {"ids": [*tracks], "frames": document["frames"]}
         if self._read_ledger(video.name).get("stamp") == self._stamp(video.name, ledger, content):
@@ -71,10 +49,7 @@ class Output:
         # The ledger goes first, so that whatever a killed run leaves behind is known to be ours.
         write_json(self._ledger_path(video.name), ledger)
         for answer in answers:
-            folder = self._root / "masks" / video.name / answer.query.id
-            folder.mkdir(parents=True, exist_ok=True)
-            for index, frame in enumerate(video.frames):
-                (folder / f"{frame}.png").write_bytes(_png(answer.track.pixels(index)))
+            write_masks(self._root / "masks" / video.name / answer.query.id, answer.track, video.frames)
         write_json(self._root / "tracks" / f"{video.name}.json", document)
         write_overlay(self._root / "overlays" / f"{video.name}.mp4", video, answers)
         write_json(self._ledger_path(video.name), ledger | {"stamp": self._stamp(video.name, ledger, content)})
@@ -121,7 +96,3 @@ class Output:
 
 def _holds_something(path: Path) -> bool:
     return any(path.iterdir()) if path.is_dir() else path.exists()
-
-
-def _png(pixels: Pixels) -> bytes:
-    return cv2.imencode(".png", np.ascontiguousarray(pixels) * np.uint8(255))[1].tobytes()

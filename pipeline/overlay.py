@@ -1,17 +1,14 @@
 """The masks drawn over the video, as an MP4 that browsers play."""
 
-from collections.abc import Sequence
-from fractions import Fraction
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import av
 import cv2
 import numpy as np
-from av.video.reformatter import ColorRange, Colorspace
 from PIL import Image, ImageDraw, ImageFont
 
 from sayseg.pipeline.answer import Answer
-from sayseg.pipeline.files import replacing
+from sayseg.pipeline.encoding import H264, write_movie
 from sayseg.stages.mask import Mask
 from sayseg.stages.video import Picture, Video
 
@@ -20,49 +17,27 @@ Colour = tuple[int, int, int]
 # Far apart in hue, and rare in natural scenes.
 _COLOURS = [(255, 64, 160), (0, 200, 255), (255, 200, 0), (80, 255, 120), (170, 110, 255), (255, 110, 30)]
 _TINT = 0.4
-_TICK = Fraction(1, 90_000)
-_BT709 = 1
 
 
 def write_overlay(path: Path, video: Video, answers: Sequence[Answer]) -> None:
-    colours = [_COLOURS[number % len(_COLOURS)] for number in range(len(answers))]
-    legend = _legend(answers, colours, video.size)
     height, width = video.size
-    ticks = [round(time / _TICK) for time in video.times]
-    with replacing(path) as draft, av.open(draft.absolute(), "w", "mp4", {"movflags": "+faststart"}) as container:
-        rate = Fraction(len(video.frames) / video.times[-1]).limit_denominator(1001)
-        # Without B-frames packets come in the order they are shown, so each can be told how long it lasts.
-        stream = container.add_stream("libx264", rate, {"preset": "veryfast", "crf": "21", "bf": "0"})
-        # Browsers need 4:2:0 chroma, and that needs even sides.
-        stream.pix_fmt, stream.height, stream.width = "yuv420p", height + height % 2, width + width % 2
-        stream.time_base = stream.codec_context.time_base = _TICK
-        stream.codec_context.colorspace = _BT709
-        durations = iter(np.diff(ticks).tolist())
+    # Browsers need 4:2:0 chroma, and that needs even sides.
+    write_movie(path, _drawn(video, answers), (height + height % 2, width + width % 2), video.times, H264)
 
-        def encode(frame: av.VideoFrame | None) -> None:
-            for packet in stream.encode(frame):
-                packet.duration = next(durations)
-                container.mux(packet)
 
-        for index, picture in enumerate(video.read(range(len(video.frames)))):
-            canvas = np.asarray(
-                cv2.copyMakeBorder(picture, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE), np.uint8
-            )
-            masks = {
-                mask.counts: (mask, c)
-                for a, c in zip(answers, colours, strict=True)
-                if (mask := a.track.masks.get(index))
-            }
-            for mask, colour in masks.values():
-                _paint(canvas, mask, colour)
-            corner = canvas[: legend.shape[0], : legend.shape[1]]
-            corner[:] = corner * (1 - legend[..., 3:] / 255) + legend[..., :3] * (legend[..., 3:] / 255)
-            frame = av.VideoFrame.from_ndarray(canvas, "rgb24").reformat(
-                format="yuv420p", dst_colorspace=Colorspace.ITU709, dst_color_range=ColorRange.MPEG
-            )
-            frame.pts, frame.time_base = ticks[index], _TICK
-            encode(frame)
-        encode(None)
+def _drawn(video: Video, answers: Sequence[Answer]) -> Iterator[Picture]:
+    colours = [_COLOURS[number % len(_COLOURS)] for number in range(len(answers))]
+    legend, (height, width) = _legend(answers, colours, video.size), video.size
+    for index, picture in enumerate(video.read(range(len(video.frames)))):
+        canvas = np.asarray(cv2.copyMakeBorder(picture, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE), np.uint8)
+        masks = {
+            mask.counts: (mask, c) for a, c in zip(answers, colours, strict=True) if (mask := a.track.masks.get(index))
+        }
+        for mask, colour in masks.values():
+            _paint(canvas, mask, colour)
+        corner = canvas[: legend.shape[0], : legend.shape[1]]
+        corner[:] = corner * (1 - legend[..., 3:] / 255) + legend[..., :3] * (legend[..., 3:] / 255)
+        yield canvas
 
 
 def _paint(canvas: Picture, mask: Mask, colour: Colour) -> None:

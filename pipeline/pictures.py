@@ -39,9 +39,9 @@ class FrameFiles:
             yield picture
 
     def _measure(self) -> tuple[int, int]:
-        size = _size_of(self._files[0])
+        size = size_of(self._files[0])
         for file in self._files[1:]:
-            if (other := _size_of(file)) != size:
+            if (other := size_of(file)) != size:
                 raise InputError(f"{file} is {other[1]}x{other[0]} and the frames before it are {size[1]}x{size[0]}")
         return size
 
@@ -61,7 +61,7 @@ class FrameArray:
         return (self._array[index] for index in indices)
 
 
-def _size_of(file: Path) -> tuple[int, int]:
+def size_of(file: Path) -> tuple[int, int]:
     with opened(file) as image:
         sideways = image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS
         return (image.width, image.height) if sideways else (image.height, image.width)

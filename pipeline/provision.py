@@ -24,7 +24,7 @@ NAMED: dict[str, HubModel | Released] = {
 
 
 def needs(recipe: Recipe) -> list[Weights]:
-    return [*dict.fromkeys(weights for step in recipe.values() for weights in step.weights)]
+    return [*dict.fromkeys(weights for step in recipe.steps.values() for weights in step.weights)]
 
 
 def wanted(names: Sequence[str], recipes: Sequence[str]) -> list[Weights]:

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import Any
+from typing import Any, cast, get_args
 
 from pydantic import ValidationError
 
 from sayseg.errors import UsageError
+from sayseg.pipeline.datasets.grouping import Grouping
 from sayseg.pipeline.files import explain
 from sayseg.stages.fuse import Threshold, Vote
 from sayseg.stages.propagate.aot import AotPropagate
@@ -24,8 +25,6 @@ from sayseg.weights.catalogue import SAM2
 from sayseg.weights.released import AOT, REFERFORMER
 
 Tables = dict[str, dict[str, Any]]
-Recipe = Mapping[str, Step]
-"""Steps in an order in which they can run. The last gives the result."""
 
 DEFAULT = "zeroshot"
 SHIPPED = {file.stem: file for file in sorted(Path(__file__).with_name("recipes").glob("*.toml"))}
@@ -38,6 +37,15 @@ _FROM_FILE: dict[str, type[Step]] = {"refer": ReferFormerRefer, "propagate": Aot
 
 
 @dataclass(frozen=True)
+class Recipe:
+    steps: Mapping[str, Step]
+    """In an order in which they can run. The last gives the result."""
+    group: Grouping
+    """How a data set's own expressions are grouped for votes."""
+    stopped_early: bool
+
+
+@dataclass(frozen=True)
 class Changes:
     """What the command line may alter in a recipe."""
 
@@ -47,31 +55,35 @@ class Changes:
     thr: Threshold | None = None
     thr_s: Threshold | None = None
     until: str | None = None
+    group: str | None = None
 
 
 def load_recipe(recipe: str | Path, changes: Changes) -> Recipe:
-    tables, home = _read(recipe)
+    tables, group, home = _read(recipe)
+    if (group := changes.group or group) not in get_args(Grouping):
+        raise UsageError(f"cannot group expressions by {group!r}: choose {', '.join(get_args(Grouping))}")
     if changes.refer or changes.propagate:
         if recipe != DEFAULT:
             raise UsageError(f"--refer and --propagate change the default recipe: make the change in {recipe} itself")
         tables = _rearranged(tables, changes)
     settings = {"listen": changes.listen, "thr": changes.thr, "thr_s": changes.thr_s}
     steps = {name: _step(name, table, home, settings) for name, table in tables.items()}
-    return _ordered(steps, [*steps][-1] if changes.until is None else changes.until)
+    last = [*steps][-1] if changes.until is None else changes.until
+    return Recipe(_ordered(steps, last), cast(Grouping, group), last != [*steps][-1])
 
 
-def _read(recipe: str | Path) -> tuple[Tables, Path]:
-    """Return the steps' tables, and the folder that their paths start from."""
+def _read(recipe: str | Path) -> tuple[Tables, Any, Path]:
+    """Return the steps' tables, the grouping, and the folder that their paths start from."""
     if not (file := SHIPPED.get(str(recipe), Path(recipe))).is_file():
         raise UsageError(f"{recipe} is neither a file nor a recipe: choose {', '.join(SHIPPED)}")
     try:
         document = tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except ValueError as error:
         raise UsageError(f"{recipe} is not TOML in UTF-8: {error}") from error
-    tables = document.pop("steps", None)
+    tables, group = document.pop("steps", None), document.pop("group", "declared")
     if document or not tables or not isinstance(tables, dict) or not all(isinstance(t, dict) for t in tables.values()):
-        raise UsageError(f"{recipe} must hold [steps.NAME] tables and nothing else")
-    return tables, Path(recipe).parent
+        raise UsageError(f"{recipe} must hold [steps.NAME] tables, perhaps a group, and nothing else")
+    return tables, group, Path(recipe).parent
 
 
 def _rearranged(default: Tables, changes: Changes) -> Tables:
@@ -124,7 +136,7 @@ def _step(name: str, table: dict[str, Any], home: Path, settings: Mapping[str, A
         raise UsageError(f"step {name}: {explain(error)}") from error
 
 
-def _ordered(steps: Mapping[str, Step], last: str) -> Recipe:
+def _ordered(steps: Mapping[str, Step], last: str) -> dict[str, Step]:
     """Return the steps that ``last`` depends on, each after its inputs."""
     for name in (last, *(name for step in steps.values() for name in step.inputs)):
         if name not in steps:
@@ -134,6 +146,9 @@ def _ordered(steps: Mapping[str, Step], last: str) -> Recipe:
         needs[name] = steps[name].inputs
         waiting += [needed for needed in needs[name] if needed not in waiting]
     try:
-        return {name: steps[name] for name in TopologicalSorter(needs).static_order()}
+        order = [*TopologicalSorter(needs).static_order()]
     except CycleError as error:
         raise UsageError(f"the steps {' and '.join(error.args[1][1:])} wait for themselves") from error
+    written = [name for name in steps if name in needs]
+    in_order = all(written.index(needed) < written.index(name) for name in written for needed in needs[name])
+    return {name: steps[name] for name in (written if in_order else order)}

@@ -28,8 +28,8 @@ class _OtherDevice(Exception):
 
 class Runner:
     def __init__(self, recipe: Recipe, cache: Cache, runtime: Runtime) -> None:
-        self._recipe, self._cache, self._requested = recipe, cache, runtime
-        self._unchecked = [*recipe.values()][::-1]
+        self._steps, self._cache, self._requested = recipe.steps, cache, runtime
+        self._unchecked = [*recipe.steps.values()][::-1]
         # Keys need the device, and asking PyTorch for it takes longer than a whole cached run. So what it said last
         # time on this machine is believed until a network has to run.
         machine = [platform.node(), sys.executable, version("torch"), os.environ.get("CUDA_VISIBLE_DEVICES")]
@@ -49,7 +49,7 @@ class Runner:
         tracks: dict[str, dict[str, Track]] = {}
         keys: dict[str, dict[str, str]] = {}
         errors: dict[str, str] = {}
-        for name, step in self._recipe.items():
+        for name, step in self._steps.items():
             alive = [query for query in queries if query.id not in errors]
             scene = Scene(video, alive, tracks, keys, self.runtime, self._cache, partial(progress, name))
             started = time.perf_counter()
@@ -68,7 +68,8 @@ class Runner:
             steps = {name: made[query.id] for name, made in tracks.items() if query.id in made}
             if query.id not in errors and not [*steps.values()][-1].masks:
                 errors[query.id] = "no mask was given for any of its frames"
-            answers.append(Answer(video.name, query, video.frames, steps, seconds[query.id], errors.get(query.id)))
+            own = {name: keys[name][query.id] for name in steps}
+            answers.append(Answer(video.name, query, video.frames, steps, seconds[query.id], errors.get(query.id), own))
         return answers
 
     def _keys(self, step: Step, scene: Scene, errors: dict[str, str]) -> dict[str, str]:

@@ -1,72 +1,145 @@
-"""Scoring a folder of masks against a data set's annotations."""
+"""Scoring predictions against a data set's annotations."""
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 from sayseg.errors import InputError, UsageError
-from sayseg.eval.protocols import Score, Scores, by_expression, score_frames
-from sayseg.pipeline.dataset import Dataset
-from sayseg.pipeline.files import visible
-from sayseg.stages.mask import Pixels
-from sayseg.stages.mask_files import mask_files, opened, read_mask
+from sayseg.eval.metrics import Bytes, Comparison, Pixels, Shape
+from sayseg.eval.protocols import PROTOCOLS, Protocol, Series, best_assignment, summarised
+from sayseg.eval.scores import Scores
+from sayseg.pipeline.datasets.dataset import Dataset, Truth, Truths, annotators
+from sayseg.pipeline.datasets.find import open_dataset
+from sayseg.pipeline.predictions import Masks, Predictions, merged, predictions_in
+from sayseg.pipeline.results import is_output
+from sayseg.stages.mask_files import read_labels
+
+_MOST_PROPOSALS = 20  # the DAVIS toolkit's
+
+
+def score(
+    folder: str | Path,
+    truth: str | Path,
+    *,
+    protocol: str | None = None,
+    split: str | None = None,
+    step: str | None = None,
+) -> Scores:
+    """Score a folder's masks, or a cached step's, by the data set's own protocol. A missing mask is an error."""
+    dataset, folder = open_dataset(truth, split), Path(folder)
+    numbered = step is None and not (folder / "masks").is_dir() and not is_output(folder)
+    return Scorer(dataset, protocol).score(folder if numbered else predictions_in(folder, step))
+
+
+class Scorer:
+    def __init__(self, dataset: Dataset, protocol: str | None) -> None:
+        self._dataset, self._name = dataset, protocol or dataset.protocol
+        if self._name not in PROTOCOLS:
+            raise UsageError(f"unknown protocol {protocol!r}: choose {', '.join(PROTOCOLS)}")
+        self._protocol = PROTOCOLS[self._name]
+
+    def score(self, predictions: Predictions | Path) -> Scores:
+        """A path holds pictures of object numbers, as ``<video>/`` or ``anno_<k>/<video>/``."""
+        if isinstance(predictions, Path) and not self._protocol.by_annotator:
+            raise UsageError(f"{predictions} has no masks folder")
+        # Decoding and morphology both release the interpreter.
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            series = [one for video in self._dataset.videos for one in self._video(video, predictions, pool)]
+        if not series:
+            raise UsageError("the data set has no annotated expressions")
+        return summarised(self._name, series)
+
+    def _video(self, video: str, predictions: Predictions | Path, pool: Executor) -> Iterator[Series]:
+        entry, truths = self._dataset.videos[video], self._dataset.truths(video)
+        if self._protocol.inner:
+            truths = dict([*truths.items()][1:-1])
+        if not truths or not entry.expressions:
+            return
+        masks = {} if isinstance(predictions, Path) else predictions(video, [*entry.expressions], [*truths])
+        if missing := [f"{video}/{id_}/{frame}.png" for id_ in masks for frame in truths if frame not in masks[id_]]:
+            raise InputError(f"{len(missing)} masks of {video} are missing, such as {missing[0]}")
+        if not self._protocol.by_annotator:
+            yield from _by_expression(video, truths, masks, pool)
+            return
+        if not (people := annotators(entry)):
+            raise UsageError(
+                f"{self._name} needs as many expressions for each object of {video}: use --protocol expression"
+            )
+        homes = [predictions / f"anno_{k}" for k in range(len(people))] if isinstance(predictions, Path) else []
+        if isinstance(predictions, Path) and not homes[0].is_dir():
+            people, homes = people[:1], [predictions]
+        sheets = [_Sheet(ids, masks, homes[k] / video if homes else None) for k, ids in enumerate(people)]
+        frames = list(pool.map(partial(_compare_objects, sheets, self._protocol), truths, truths.values()))
+        for k, ids in enumerate(people):
+            paired = _paired([frame[k] for frame in frames], [*ids], self._protocol.matched)
+            yield from (Series(video, id_, each, k) for id_, each in zip(ids.values(), paired, strict=True))
+
+
+def _by_expression(video: str, truths: Truths, masks: Masks, pool: Executor) -> Iterator[Series]:
+    def compare(frame: str) -> dict[str, Comparison]:
+        wanted = truths[frame]().masks
+        shapes = {key: Shape(mask) for key, mask in {id(mask): mask for mask in wanted.values()}.items()}
+        return {
+            id_: Shape(masks[id_][frame].read(true.shape), masks[id_][frame].confidence).compared(shapes[id(true)])
+            for id_, true in wanted.items()
+        }
+
+    frames = defaultdict(list)
+    for comparisons in pool.map(compare, truths):
+        for id_, comparison in comparisons.items():
+            frames[id_].append(comparison)
+    return (Series(video, id_, each) for id_, each in frames.items())
 
 
 @dataclass(frozen=True)
-class _Expression:
-    objects: Sequence[int]
-    files: Sequence[tuple[Path, Path]]
-    """Each frame's prediction and annotation."""
+class _Sheet:
+    """One annotator's predictions for a video."""
 
-    def score(self) -> Score:
-        return score_frames(self._pairs())
+    ids: Mapping[int, str]
+    masks: Masks
+    folder: Path | None
 
-    def _pairs(self) -> Iterator[tuple[Pixels, Pixels]]:
-        for prediction, annotation in self.files:
-            with opened(annotation) as image:
-                labels = np.asarray(image)
-            if labels.ndim != 2:
-                raise InputError(f"{annotation} is a colour picture, and annotations must hold object numbers")
-            truth = np.zeros(labels.shape, bool)
-            for number in self.objects:
-                truth |= labels == number
-            yield read_mask(prediction, (labels.shape[0], labels.shape[1])), truth
+    def labels(self, frame: str, size: tuple[int, int]) -> Bytes:
+        if self.folder is None:
+            return merged({number: self.masks[id_][frame].read(size) for number, id_ in self.ids.items()})
+        labels = read_labels(file := self.folder / f"{frame}.png", size)
+        if labels.max() > max(_MOST_PROPOSALS, *self.ids):
+            raise InputError(f"{file} holds the value {labels.max()}, which is no object's number")
+        return labels
 
 
-def score(folder: str | Path, truth: str | Path, *, protocol: str = "expression", split: str | None = None) -> Scores:
-    """Score ``folder/masks/<video>/<id>/<frame>.png``. A missing mask is an error, never skipped."""
-    if protocol != "expression":
-        raise UsageError(f"unknown protocol {protocol!r}: choose expression")
-    if not (masks := Path(folder) / "masks").is_dir():
-        raise UsageError(f"{folder} has no masks folder")
-    if (dataset := Dataset.find(Path(truth), split)) is None:
-        raise UsageError(f"{truth} is not a data set: it has no meta_expressions file")
-    expressions = _expressions(masks, dataset)
-    with ThreadPoolExecutor() as pool:  # decoding and morphology both release the interpreter
-        return by_expression(dict(zip(expressions, pool.map(_Expression.score, expressions.values()), strict=True)))
+_Table = dict[tuple[int, int], Comparison]
+"""By true object and proposal. Proposal 0 is the empty mask."""
 
 
-def _expressions(masks: Path, dataset: Dataset) -> dict[tuple[str, str], _Expression]:
-    expressions = {}
-    missing: list[Path] = []
-    for video, entry in dataset.videos.items():
-        if not (home := dataset.folder / "Annotations" / video).is_dir():
-            raise UsageError(f"there is no truth to score against: {home} does not exist")
-        frames = entry.frames or [file.stem for file in visible(home) if file.suffix == ".png"]
-        if not frames:
-            raise UsageError(f"there is no truth to score against: {home} is empty")
-        for id_, expression in entry.expressions.items():
-            if expression.objects is None or not all(name.isdecimal() for name in expression.objects):
-                raise UsageError(f"expression {id_} of {video} has no numeric obj_id, so its truth is unknown")
-            found = mask_files(masks / video / id_, frames)
-            missing += [masks / video / id_ / f"{frame}.png" for n, frame in enumerate(frames) if n not in found]
-            files = [(file, home / f"{frames[n]}.png") for n, file in found.items()]
-            expressions[video, id_] = _Expression([*map(int, expression.objects)], files)
-    if missing:
-        raise InputError(f"{len(missing)} masks are missing, such as {missing[0]}")
-    if not expressions:
-        raise UsageError("the data set has no expressions")
-    return expressions
+def _compare_objects(
+    sheets: Sequence[_Sheet], protocol: Protocol, frame: str, read: Callable[[], Truth]
+) -> list[_Table]:
+    truth = read()
+
+    def shape(mask: Pixels) -> Shape:
+        return Shape(mask & ~truth.void if protocol.matched and truth.void is not None else mask)
+
+    true = {number: shape(truth.masks[id_]) for number, id_ in sheets[0].ids.items()}
+    size, tables = next(iter(truth.masks.values())).shape, []
+    for sheet in sheets:
+        labels = sheet.labels(frame, size)
+        numbers = range(1, labels.max() + 1) if protocol.matched else true
+        proposals = {0: Shape(np.zeros((1, 1), bool))} | {number: shape(labels == number) for number in numbers}
+        pairs = product(true, proposals) if protocol.matched else zip(true, true, strict=True)
+        tables.append({(t, p): proposals[p].compared(true[t]) for t, p in pairs})
+    return tables
+
+
+def _paired(frames: Sequence[_Table], objects: Sequence[int], matched: bool) -> list[Sequence[Comparison]]:
+    if not matched:
+        return [[frame[number, number] for frame in frames] for number in objects]
+    proposals = range(1, 1 + max(len(objects), *(proposal for frame in frames for _, proposal in frame)))
+    return best_assignment([[[f.get((t, p), f[t, 0]) for f in frames] for p in proposals] for t in objects])

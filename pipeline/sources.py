@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from sayseg.errors import InputError
 from sayseg.pipeline.files import visible
 from sayseg.pipeline.movie import Movie
 from sayseg.pipeline.pictures import FrameFiles
@@ -77,14 +76,3 @@ def _walk(folder: Path, skip: Callable[[Path], bool], above: tuple[Path, ...]) -
     for inner in folders:
         if inner.resolve() not in above and not skip(inner):  # a link may lead back up
             yield from _walk(inner, skip, above)
-
-
-def listed_frames(name: str, folder: Path, frames: Sequence[str] | None, memory: Memory) -> Video:
-    """Open the frames that a data set lists, or all in the folder if it lists none."""
-    entries = visible(folder) if folder.is_dir() else []
-    files = {file.stem: file for file in entries if file.suffix.lower() in PICTURES}
-    if missing := [frame for frame in frames or () if frame not in files]:
-        raise InputError(f"{folder} lacks {len(missing)} of its listed frames, such as {missing[0]}")
-    if not files:
-        raise InputError(f"{folder} holds no frames")
-    return FrameFiles(name, [files[frame] for frame in frames or files], memory)

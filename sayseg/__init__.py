@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Any
 from sayseg.errors import InputError, SaysegError, UsageError
 
 if TYPE_CHECKING:
-    from sayseg.eval.protocols import Scores
+    from sayseg.eval.scores import Scores
     from sayseg.pipeline.answer import Answer
     from sayseg.pipeline.api import run
     from sayseg.pipeline.batch import Progress
+    from sayseg.pipeline.exporting import export
     from sayseg.pipeline.scoring import score
+    from sayseg.pipeline.submitting import check, submit
     from sayseg.stages.query import Query
     from sayseg.stages.runtime import unload
     from sayseg.stages.track import Track
@@ -31,8 +33,11 @@ __all__ = [
     "Scores",
     "Track",
     "UsageError",
+    "check",
+    "export",
     "run",
     "score",
+    "submit",
     "unload",
 ]
 
@@ -41,10 +46,13 @@ _HOMES = {
     "Answer": "pipeline.answer",
     "Progress": "pipeline.batch",
     "Query": "stages.query",
-    "Scores": "eval.protocols",
+    "Scores": "eval.scores",
     "Track": "stages.track",
+    "check": "pipeline.submitting",
+    "export": "pipeline.exporting",
     "run": "pipeline.api",
     "score": "pipeline.scoring",
+    "submit": "pipeline.submitting",
     "unload": "stages.runtime",
 }
 

@@ -1,16 +1,21 @@
 """Masks as picture files, the way other tools and paint programs save them."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import cv2
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from sayseg.errors import InputError
 from sayseg.stages.mask import Pixels
+from sayseg.stages.track import Track
 
 PNGS = "*.[pP][nN][gG]"
+SCORES = "scores.json"
 
 _BRIGHTEST_LABEL = 32  # up to here a picture holds object numbers, not shades
 
@@ -36,8 +41,7 @@ def mask_files(folder: Path, frames: Sequence[str]) -> dict[int, Path]:
 def read_mask(file: Path, size: tuple[int, int]) -> Pixels:
     """Return the foreground: whatever is painted on a black or a transparent background."""
     with opened(file) as image:
-        if (image.height, image.width) != size:
-            raise InputError(f"{file} is {image.width}x{image.height} and its frame is {size[1]}x{size[0]}")
+        _require_size(file, image, size)
         if image.mode in ("1", "L", "I", "I;16") and not image.has_transparency_data:
             shades = np.asarray(image)
         else:
@@ -47,3 +51,41 @@ def read_mask(file: Path, size: tuple[int, int]) -> Pixels:
                 return shades > 0  # a palette of colours marks objects, and some of those colours are dark
     brightest = int(shades.max())
     return shades > (0 if brightest <= _BRIGHTEST_LABEL else brightest // 2)
+
+
+def read_labels(file: Path, size: tuple[int, int] | None = None) -> NDArray[np.uint8]:
+    """Return a picture of object numbers, as DAVIS and YouTube-VOS store them."""
+    with opened(file) as image:
+        _require_size(file, image, size or (image.height, image.width))
+        if image.mode not in ("P", "L"):
+            raise InputError(
+                f"{file} has mode {image.mode}, and must hold object numbers, as a palette or grey picture does"
+            )
+        return np.asarray(image)
+
+
+def _require_size(file: Path, image: Image.Image, size: tuple[int, int]) -> None:
+    if (image.height, image.width) != size:
+        raise InputError(f"{file} is {image.width}x{image.height} and its frame is {size[1]}x{size[0]}")
+
+
+def as_png(pixels: Pixels) -> bytes:
+    return cv2.imencode(".png", np.ascontiguousarray(pixels) * np.uint8(255))[1].tobytes()
+
+
+def write_masks(folder: Path, track: Track, frames: Sequence[str]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for index, frame in enumerate(frames):
+        (folder / f"{frame}.png").write_bytes(as_png(track.pixels(index)))
+
+
+def read_confidences(folder: Path) -> dict[str, float] | None:
+    if not (file := folder / SCORES).is_file():
+        return None
+    try:
+        scores = json.loads(file.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{file} is not JSON: {error}") from error
+    if not isinstance(scores, dict) or not all(type(s) in (int, float) and 0 <= s <= 1 for s in scores.values()):
+        raise InputError(f'{file} must map frame names to confidences from 0 to 1, like {{"00000": 0.9}}')
+    return {name.removesuffix(".png"): score for name, score in scores.items()}

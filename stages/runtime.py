@@ -64,12 +64,13 @@ class Runtime:
         import torch
 
         try:
+            # In float32 cuDNN either rounds to 10 bits or, told not to, picks FFTs that are several times slower than
+            # PyTorch's own convolutions.
+            half = self.precision == "bfloat16"
             with (
                 torch.no_grad(),
-                torch.autocast(self.device_type, torch.bfloat16, self.precision == "bfloat16"),
-                torch.backends.cudnn.flags(
-                    enabled=True, allow_tf32=False
-                ),  # or float32 convolutions would keep 10 bits
+                torch.autocast(self.device_type, torch.bfloat16, half),
+                torch.backends.cudnn.flags(half),
             ):
                 yield
         except torch.OutOfMemoryError as error:

@@ -89,6 +89,22 @@ def save_dataset(root, split="valid", videos=("a", "b"), absent=()):
     return meta
 
 
+def save_davis(root, void=np.s_[:0]):
+    """DAVIS 2017 with one video, and Ref-DAVIS17's four files of sentences with their faults."""
+    frames, red, green = clip()
+    labels = red + np.uint8(2) * green
+    labels[void] = 255
+    save_frames(Path(root, "DAVIS/JPEGImages/480p/classic-car"), frames)
+    save_frames(Path(root, "DAVIS/Annotations/480p/classic-car"), labels)
+    for folder in "DAVIS/ImageSets/2017", "davis_text_annotations":
+        Path(root, folder).mkdir(parents=True)
+    Path(root, "DAVIS/ImageSets/2017/val.txt").write_text("classic-car\n")
+    for k, name in enumerate(["1", "1_full_video", "2", "2_full_video"]):
+        lines = f'clasic-car 2 "green {k}"\r\nclasic-car 1 "red caf\xe9 {k}"\r\nother 1 "it"\r\n'
+        file = Path(root, f"davis_text_annotations/Davis17_annot{name}.txt")
+        file.write_bytes(lines.encode("utf-8" if k < 2 else "latin-1"))
+
+
 class ColourTracker:
     def __init__(self):
         self.encoded = self.followed = 0

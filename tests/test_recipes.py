@@ -11,7 +11,7 @@ from samples import clip, save_frames
 def test_several_referrers_are_each_propagated_then_voted():
     Path("given").mkdir()
     recipe = load_recipe("zeroshot", Changes(refer=["zeroshot", "given"], listen="wav2vec2"))
-    assert {name: list(step.inputs) for name, step in recipe.items()} == {
+    assert {name: list(step.inputs) for name, step in recipe.steps.items()} == {
         "coarse-1": [],
         "coarse-2": [],
         "refined-1": ["coarse-1"],
@@ -22,7 +22,7 @@ def test_several_referrers_are_each_propagated_then_voted():
 
 
 def test_without_propagation_every_frame_is_examined():
-    assert load_recipe("zeroshot", Changes(propagate="none"))["coarse"].every == 1
+    assert load_recipe("zeroshot", Changes(propagate="none")).steps["coarse"].every == 1
 
 
 def test_a_recipe_saved_by_notepad_finds_its_masks_beside_itself():
@@ -39,7 +39,7 @@ def test_a_recipe_saved_by_notepad_finds_its_masks_beside_itself():
         ("[step.a]\nrefer = 'zeroshot'", r"\[steps.NAME\]"),
         ("[steps.a]\ninput = 'b'", "exactly one of"),
         ("[steps.a]\nrefer = 'zeroshoot'", "like zeroshot"),
-        ("[steps.a]\nrefer = 'zeroshot'\nlisten = 'ear'", "'ear' is none of whisper"),
+        ("[steps.a]\nrefer = 'zeroshot'\nlisten = 'ear'", "'ear' is not a bridge"),
         ("[steps.a]\nrefer = 'zeroshot'\nevry = 2", "evry is not a known setting"),
         ("[steps.a]\npropagate = 'sam2.1-tiny'", "input is missing"),
         ("[steps.a]\nvote = ['b']", "no step 'b'"),

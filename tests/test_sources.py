@@ -7,7 +7,7 @@ from PIL import Image
 
 import sayseg
 from sayseg.pipeline.cache import Cache
-from sayseg.pipeline.dataset import Dataset
+from sayseg.pipeline.datasets.find import find_dataset
 from sayseg.pipeline.queries import with_recordings
 from sayseg.pipeline.sources import Job, find_videos
 
@@ -67,7 +67,7 @@ def test_a_frame_of_another_size_or_a_second_copy_is_named(name, pixels):
 def test_a_data_set_uses_the_videos_that_are_there(caplog):
     save_dataset("set", absent=["gone"])
     for root in "set", "set/valid":
-        jobs = Dataset.find(Path(root)).jobs()
+        jobs = find_dataset(Path(root)).jobs()
         assert [(job.name, len(job.queries)) for job in jobs] == [("a", 3), ("b", 3)]
     assert "left out 1 of the 3" in caplog.text
     assert jobs[0].queries[2] == sayseg.Query("2", "the green one")
@@ -78,8 +78,8 @@ def test_a_split_is_asked_for_only_where_there_are_several():
     save_dataset("set", "valid")
     save_dataset("set", "train", videos=["t"])
     with pytest.raises(sayseg.UsageError, match="--split: train, valid"):
-        Dataset.find(Path("set"))
-    assert [*Dataset.find(Path("set"), "train").videos] == ["t"]
+        find_dataset(Path("set"))
+    assert [*find_dataset(Path("set"), "train").videos] == ["t"]
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_a_split_is_asked_for_only_where_there_are_several():
 def test_a_wrong_expressions_file_is_explained(entry, message):
     save_dataset("set").write_text(json.dumps({"videos": {"a": entry}}))
     with pytest.raises(sayseg.UsageError, match=message):
-        Dataset.find(Path("set"))
+        find_dataset(Path("set"))
 
 
 def test_recordings_are_matched_in_both_layouts_and_by_the_longest_video_name():

@@ -40,6 +40,12 @@ def run(
     same_target: Annotated[
         bool, Option("--same-target", help="The queries mean one object, so vote among them. In a data set: by obj_id.")
     ] = False,
+    group: Annotated[
+        str | None, Option(metavar="HOW", help="Vote a data set's expressions together: declared, obj_id or pairs.")
+    ] = None,
+    noise: Annotated[Path | None, Option(metavar="DIR", help="Sounds to mix into the recordings.")] = None,
+    snr: Annotated[float | None, Option(metavar="DB", help="Decibels of speech over that noise.")] = None,
+    seed: Annotated[int, Option(metavar="N", help="Draws other noise.")] = 0,
     recipe: Annotated[str, Option(metavar="NAME|FILE", help="The steps to run.")] = "zeroshot",
     listen: Annotated[
         str | None, Option(metavar="NAME|FILE", help="A speech recogniser, stbridge, or a bridge.")
@@ -59,6 +65,7 @@ def run(
 ) -> None:
     """Segment the objects that the queries mean. Queries are numbered from 0 in the order given."""
     from sayseg.pipeline.batch import Batch
+    from sayseg.pipeline.noising import Noise
     from sayseg.pipeline.recipe import Changes, load_recipe
     from sayseg.pipeline.terminal import Display
     from sayseg.stages.runtime import Runtime
@@ -67,8 +74,19 @@ def run(
     said = [next(given[kind]) for kind in context.meta["order"]]
     display, failures = Display(), []
     with explained(), display.running():
-        steps = load_recipe(recipe, Changes(listen, refer or (), propagate, _number(thr), _number(thr_s), until))
-        batch = Batch(source, steps, said, out, cache, speech_dir, split, same_target, Runtime(device, precision))
+        steps = load_recipe(recipe, Changes(listen, refer or (), propagate, _number(thr), _number(thr_s), until, group))
+        batch = Batch(
+            source,
+            steps,
+            said,
+            out,
+            cache,
+            speech_dir,
+            split,
+            same_target,
+            Runtime(device, precision),
+            Noise.given(noise, snr, seed),
+        )
         for answers in batch.run(display.show):
             failures += [f"{a.video}, query {a.query.id}: {a.error}" for a in answers if a.error is not None]
             with display.paused():

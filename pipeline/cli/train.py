@@ -48,7 +48,7 @@ def bridge(
     """Train STBridge: noisy speech into a frozen referrer's text space. The defaults are the paper's."""
     with explained():
         _require_extra("accelerate", "tensorboard", *["piper"] * (speech_dir is None))
-        from sayseg.pipeline.dataset import Dataset
+        from sayseg.pipeline.datasets.find import open_dataset
         from sayseg.pipeline.training.bridge import Modules
         from sayseg.pipeline.training.bridge_setup import BridgeSetup
         from sayseg.pipeline.training.trainer import Plan, train
@@ -66,7 +66,7 @@ def bridge(
             Modules(ear, nsa, sjs, shipped if start == "stbridge" else Path(start) if start else None),
             voice or ["en_US-john-medium", "en_GB-cori-high"],
             int(sentences) if sentences.isdecimal() else Path(sentences),
-            Dataset.at(data, split) if data else None,
+            open_dataset(data, split) if data else None,
             speech_dir,
             takes,
             snr,

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from sayseg.errors import UsageError
 from sayseg.pipeline.cache import Cache
-from sayseg.pipeline.dataset import Dataset
+from sayseg.pipeline.datasets.dataset import Dataset
 from sayseg.pipeline.queries import with_recordings
 from sayseg.pipeline.training.bridge import BridgeTask, Match, Modules
 from sayseg.pipeline.training.clips import sample_clip

@@ -1,19 +1,17 @@
 """Masks made elsewhere, by another tool or by hand, as the first stage."""
 
-import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
 from sayseg.errors import InputError
 from sayseg.stages.mask import Mask
-from sayseg.stages.mask_files import mask_files, read_mask
+from sayseg.stages.mask_files import SCORES, mask_files, read_confidences, read_mask
 from sayseg.stages.query import Query
 from sayseg.stages.step import Scene, Step, attempt
 from sayseg.stages.track import Track
 
 _VERSION = 1
-_SCORES = "scores.json"
 
 
 class GivenMasks(Step, frozen=True):
@@ -28,7 +26,7 @@ class GivenMasks(Step, frozen=True):
     def decided_by(self, scene: Scene, query: Query) -> Any:
         folder = self.folder(scene.video.name, query)
         files = mask_files(folder, scene.video.frames)
-        scores = [folder / _SCORES] if (folder / _SCORES).is_file() else []
+        scores = [folder / SCORES] if (folder / SCORES).is_file() else []
         names = [[index, scene.video.frames[index], file.stem] for index, file in files.items()]
         return ["given", _VERSION, names, scene.memory.digest([*files.values(), *scores])]
 
@@ -39,25 +37,11 @@ class GivenMasks(Step, frozen=True):
 
     def _read(self, scene: Scene, query: Query) -> Track:
         video, folder = scene.video, self.folder(scene.video.name, query)
-        scores = _read_scores(folder / _SCORES)
+        scores = read_confidences(folder)
         masks = {}
         for index, file in mask_files(folder, video.frames).items():
             confidence = 1.0 if scores is None else scores.get(file.stem, scores.get(video.frames[index], 0.0))
             masks[index] = Mask.encode(read_mask(file, video.size), confidence)
         if scores and masks and not scores.keys() & {*video.frames, *(file.stem for file in folder.iterdir())}:
-            raise InputError(
-                f"{folder / _SCORES} names none of the frames: its keys should be like {video.frames[0]!r}"
-            )
+            raise InputError(f"{folder / SCORES} names none of the frames: its keys should be like {video.frames[0]!r}")
         return Track(video.size, len(video.frames), masks)
-
-
-def _read_scores(file: Path) -> dict[str, float] | None:
-    if not file.is_file():
-        return None
-    try:
-        scores = json.loads(file.read_bytes())
-    except ValueError as error:
-        raise InputError(f"{file} is not JSON: {error}") from error
-    if not isinstance(scores, dict) or not all(type(s) in (int, float) and 0 <= s <= 1 for s in scores.values()):
-        raise InputError(f'{file} must map frame names to confidences from 0 to 1, like {{"00000": 0.9}}')
-    return {name.removesuffix(".png"): score for name, score in scores.items()}

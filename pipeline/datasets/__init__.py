@@ -1,0 +1,1 @@
+"""The benchmarks, read as they are downloaded."""

@@ -1,0 +1,77 @@
+"""results.json: what became of each query, and where each step's track is kept."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from sayseg.errors import InputError, UsageError
+from sayseg.pipeline.answer import Answer
+from sayseg.pipeline.cache import Cache
+from sayseg.pipeline.files import write_json
+from sayseg.stages.track import Track
+
+FORMAT = 1
+FILE = "results.json"
+
+_SIGNATURE = "sayseg_results"
+
+
+def is_output(folder: Path) -> bool:
+    """Whether a run wrote this folder."""
+    if not (folder / FILE).is_file():
+        return False
+    with (folder / FILE).open("rb") as stream:
+        return f'"{_SIGNATURE}"'.encode() in stream.read(64)
+
+
+class Results:
+    def __init__(self, folder: Path) -> None:
+        """Read what earlier runs recorded. A damaged file records nothing."""
+        self.folder = folder
+        try:
+            self.videos: dict[str, Any] = (
+                json.loads((folder / FILE).read_bytes())["videos"] if is_output(folder) else {}
+            )
+        except (ValueError, LookupError):
+            self.videos = {}
+
+    def record(self, video: str, answers: Sequence[Answer], about: Mapping[str, Any]) -> None:
+        self.videos[video] = {**about, "queries": {answer.query.id: answer.to_json() for answer in answers}}
+
+    def save(self) -> None:
+        write_json(self.folder / FILE, {_SIGNATURE: FORMAT, "videos": self.videos}, indent=1)
+
+    @property
+    def steps(self) -> dict[str, Any]:
+        """Each step's settings. Raises ``UsageError`` unless all the videos ran one recipe."""
+        recipes = [video["recipe"] for video in self.videos.values()]
+        if not recipes:
+            raise UsageError(f"{self.folder} holds no finished sayseg run, so it has no steps")
+        if any(recipe != recipes[0] for recipe in recipes):
+            raise UsageError(f"the videos in {self.folder} ran different recipes, so they have no steps in common")
+        return recipes[0]
+
+    def document(self, video: str) -> dict[str, Any] | None:
+        """Return the video's file of final tracks, which also has its frames' names and times."""
+        if video not in self.videos or not (file := self.folder / "tracks" / f"{video}.json").is_file():
+            return None
+        try:
+            return json.loads(file.read_bytes())
+        except ValueError as error:
+            raise InputError(f"{file} is damaged: run the same command again") from error
+
+    def tracks(self, video: str, step: str | None = None) -> dict[str, Track]:
+        """Return a step's tracks from the cache, or the final ones, by query id. Failed queries have none."""
+        if (document := self.document(video)) is None:
+            return {}
+        record = self.videos[video]
+        if step is None or step == [*record["recipe"]][-1]:
+            return {id_: Track.from_json(track) for id_, track in document["tracks"].items()}
+        if step not in record["recipe"]:
+            raise UsageError(f"there is no step {step!r}: the run has {', '.join(record['recipe'])}")
+        cache = Cache(self.folder / record["cache"])
+        stored = {id_: cache.get("tracks", record["queries"][id_]["steps"][step]["key"]) for id_ in document["tracks"]}
+        if None in stored.values():
+            raise InputError(f"{cache.root} no longer has step {step} of {video}: run the same command again")
+        return {id_: Track.from_json(track) for id_, track in stored.items()}
