@@ -139,8 +139,8 @@ def by_noise(trial, space):
 
 def parser():
     parser = arguments(__doc__)
-    parser.add_argument("--expressions", type=int, default=150, help="how many of RefCOCO's are spoken")
-    parser.add_argument("--every", type=int, default=4, help="one in this many people's recordings gets noise")
+    parser.add_argument("--expressions", type=int, default=120, help="how many of RefCOCO's are spoken")
+    parser.add_argument("--every", type=int, default=8, help="one in this many people's recordings gets noise")
     return parser
 
 
