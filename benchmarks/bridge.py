@@ -75,8 +75,8 @@ def picking(trial):
     boxes, recipe = true_boxes(root), trial.cache.root / "recipe.toml"
     print(f"\nRight object, of {len(expressions)} expressions: clean, then {LEVELS[1:]} dB")
     for rules in "false", "true":
-        recipe.write_text(f'[steps.coarse]\nrefer = "zeroshot"\nword_rules = {rules}')
-        for listen in None, *LISTENERS:
+        for listen, guesses in (None, 1), *((name, 1) for name in LISTENERS), ("whisper-small.en", 5):
+            recipe.write_text(f'[steps.coarse]\nrefer = "zeroshot"\nword_rules = {rules}\nalternatives = {guesses}')
             right = []
             for number, (name, query) in enumerate(expressions):
                 clean = spoken(query, trial.cache.root / "spoken").recording
@@ -84,7 +84,7 @@ def picking(trial):
                 options = {"queries": queries if listen else [query], "listen": listen, "recipe": recipe}
                 answers = sayseg.run(root / "JPEGImages" / name, cache=trial.cache.root, **options)
                 right.append([not a.error and is_right(a.track.masks[0], boxes[name, query.id]) for a in answers])
-            row(f"{listen or 'true text'}, word_rules = {rules}", np.mean(right, 0))
+            row(f"{listen or 'true text'}, word_rules = {rules}, alternatives = {guesses}", np.mean(right, 0))
 
 
 def read(trial, listen, recording, name, space):

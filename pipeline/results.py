@@ -36,6 +36,11 @@ class Results:
         except (ValueError, LookupError):
             self.videos = {}
 
+    def require_reached(self, video: str) -> None:
+        """A run that was stopped may leave an earlier run's masks for the videos that it did not reach."""
+        if video not in self.videos and is_output(self.folder):
+            raise InputError(f"the run in {self.folder} did not get to {video}: run the same command again")
+
     def record(self, video: str, answers: Sequence[Answer], about: Mapping[str, Any]) -> None:
         self.videos[video] = {**about, "queries": {answer.query.id: answer.to_json() for answer in answers}}
 

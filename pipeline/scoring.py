@@ -18,7 +18,7 @@ from sayseg.eval.scores import Scores
 from sayseg.pipeline.datasets.dataset import Dataset, Truth, Truths, annotators
 from sayseg.pipeline.datasets.find import open_dataset
 from sayseg.pipeline.predictions import Masks, Predictions, merged, predictions_in
-from sayseg.pipeline.results import is_output
+from sayseg.pipeline.results import Results, is_output
 from sayseg.stages.mask_files import read_labels
 
 _MOST_PROPOSALS = 20  # the DAVIS toolkit's
@@ -35,6 +35,10 @@ def score(
     """Score a folder's masks, or a cached step's, by the data set's own protocol. A missing mask is an error."""
     dataset, folder = open_dataset(truth, split), Path(folder)
     numbered = step is None and not (folder / "masks").is_dir() and not is_output(folder)
+    results = Results(folder)
+    for video, entry in dataset.videos.items():
+        if entry.expressions:
+            results.require_reached(video)
     return Scorer(dataset, protocol).score(folder if numbered else predictions_in(folder, step))
 
 

@@ -101,6 +101,8 @@ def _members(dataset: Dataset, video: str, format: str) -> tuple[list[_Member], 
 
 
 def _gaps(results: Results, video: str, masks: Masks, frames: Sequence[str]) -> Iterator[str]:
+    if masks:
+        results.require_reached(video)
     record = results.videos.get(video, {})
     if record.get("stopped_early"):
         yield f"--until stopped it at step {[*record['recipe']][-1]}"

@@ -8,7 +8,7 @@ from statistics import fmean
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
 from sayseg.errors import QueryTooLong, UsageError
@@ -80,7 +80,7 @@ class BridgeTask(Task):
         return {name: fmean(each) for name, each in values.items()}
 
     def save(self, file: Path) -> None:
-        save_file(self.network.state_dict(), file, {bridge_file.KEY: self._about.model_dump_json()})
+        file.write_bytes(save(self.network.state_dict(), {bridge_file.KEY: self._about.model_dump_json()}))
 
     def _losses(self, line: int, take: int, studio: Studio, match: Match | None) -> dict[str, Tensor]:
         network, device = self.network, self._runtime.device

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -46,6 +46,15 @@ class Meaning:
         return cls(whole, whole if sentence.head == sentence.text else embed(sentence.head), sentence.places)
 
 
+@dataclass(frozen=True)
+class Reading:
+    """One way to understand a query. A recording may have several."""
+
+    meaning: Meaning
+    heard: str | None = None
+    log_probability: float = 0.0
+
+
 def cues(meaning: Meaning, proposal: Proposal, embed: Embed) -> dict[str, float]:
     """Measure how a proposal fits a sentence. Positions run from -0.5 to 0.5 across the frame."""
     height, width = proposal.mask.size
@@ -75,33 +84,41 @@ def cues(meaning: Meaning, proposal: Proposal, embed: Embed) -> dict[str, float]
 
 
 class Choice:
-    """One query's best proposal in each frame it has been shown."""
+    """One query's best proposal in each frame it has been shown.
 
-    def __init__(self, meaning: Meaning, embed: Embed, heard: str | None) -> None:
-        self._meaning, self._embed, self._heard = meaning, embed, heard
+    A proposal's odds are summed over the readings, so what is in the picture helps to tell "girl" from "pearl".
+    """
+
+    def __init__(self, readings: Sequence[Reading], embed: Embed) -> None:
+        self._readings, self._embed = readings, embed
         self._ranked: dict[int, list[tuple[float, str, Mask]]] = {}
         self._totals: dict[int, float] = {}
+        self._heard: dict[int, str | None] = {}
 
     def consider(self, index: int, proposals: Sequence[Proposal]) -> None:
-        scored = [(self._score(proposal), proposal.label, proposal.mask) for proposal in proposals]
+        table = np.array([[self._score(r, proposal) for proposal in proposals] for r in self._readings])
+        scores = np.logaddexp.reduce(table, 0)
+        scored = [(score, p.label, p.mask) for score, p in zip(scores.tolist(), proposals, strict=True)]
         self._ranked[index] = sorted(scored, key=lambda entry: -entry[0])[:_CANDIDATES]
-        self._totals[index] = float(np.logaddexp.reduce([score for score, _, _ in scored]))
+        self._totals[index] = float(np.logaddexp.reduce(scores))
+        if proposals:
+            self._heard[index] = self._readings[table[:, scores.argmax()].argmax()].heard
 
     def track(self, video: Video) -> Track:
         """A confidence is the best proposal's share among its frame's rivals, lowered as a score falls short of it."""
         masks = dict.fromkeys(self._ranked, Mask.empty(video.size))
-        notes: dict[str, Any] = {} if self._heard is None else {"heard": self._heard}
+        heard, notes = self._readings[0].heard, {}
         if winners := {index: ranked[0] for index, ranked in self._ranked.items() if ranked}:
             keyframe = max(winners, key=lambda index: winners[index][0])
-            total = self._totals[keyframe]
+            total, heard = self._totals[keyframe], self._heard[keyframe]
             for index, (score, _, mask) in winners.items():
                 masks[index] = replace(mask, confidence=round(math.exp(score - total), 6))
             notes["candidates"] = [
                 {"label": label, "box": list(mask.box), "confidence": round(math.exp(score - total), 3)}
                 for score, label, mask in self._ranked[keyframe]
             ]
-        return Track(video.size, len(video.frames), masks, notes)
+        return Track(video.size, len(video.frames), masks, {"heard": heard, **notes} if heard else notes)
 
-    def _score(self, proposal: Proposal) -> float:
-        measured = cues(self._meaning, proposal, self._embed)
-        return sum(weight * measured[name] for name, weight in WEIGHTS.items())
+    def _score(self, reading: Reading, proposal: Proposal) -> float:
+        measured = cues(reading.meaning, proposal, self._embed)
+        return reading.log_probability + sum(weight * measured[name] for name, weight in WEIGHTS.items())

@@ -1,16 +1,13 @@
 """An object that a sentence might mean."""
 
-from base64 import b64decode, b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
-from numpy.typing import NDArray
-
+from sayseg.stages.arrays import Floats, packed, unpacked
 from sayseg.stages.mask import Mask
 
-Embedding = NDArray[np.float32]
+Embedding = Floats
 
 
 @dataclass(frozen=True)
@@ -30,11 +27,11 @@ class Proposal:
             "quality": self.mask.confidence,
             "label": self.label,
             "certainty": self.certainty,
-            "views": b64encode(self.views.astype("<f2").tobytes()).decode(),
+            "views": packed(self.views)["data"],
         }
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
         mask = Mask((data["size"][0], data["size"][1]), data["counts"], data["quality"])
-        views = np.frombuffer(b64decode(data["views"]), "<f2").astype(np.float32).reshape(2, -1)
+        views = unpacked({"shape": (2, -1), "data": data["views"]})
         return cls(mask, data["label"], data["certainty"], views)

@@ -85,7 +85,7 @@ class ReferFormerRefer(Refer, frozen=True):
         import torch
 
         bridged = self.bridged(scene, query, partial(roberta.space, scene.memory, scene.runtime))
-        heard = bridged.words if bridged else self.heard(scene, query)
+        heard = bridged.words if bridged else next(iter(self.guesses(scene, query)), None)
         with scene.runtime.computing():
             if bridged:
                 return roberta.text_of(torch.tensor(bridged.states)), heard

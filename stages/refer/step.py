@@ -1,6 +1,6 @@
 """What every referrer that reads words does, whether they were typed or spoken."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -56,13 +56,13 @@ class Refer(Step, frozen=True):
         key = listener.decided_by(self._listener, Path(query.recording), scene.memory)
         return [key, _BRIDGE_VERSION, scene.memory.digest([self.bridge])] if self.bridge else key
 
-    def heard(self, scene: Scene, query: Query) -> str | None:
-        """Return a spoken query's words, or None for a typed query."""
+    def guesses(self, scene: Scene, query: Query) -> Mapping[str, float]:
+        """Return what was perhaps said, with log probabilities, the likeliest first. A typed query has none."""
         if query.recording is None:
-            return None
-        if not (words := listener.transcript(self._listener, Path(query.recording), scene.memory, scene.runtime)):
+            return {}
+        if not (heard := listener.hearing(self._listener, Path(query.recording), scene.memory, scene.runtime)):
             raise InputError(f"no speech was found in {query.recording}")
-        return words
+        return heard.guesses
 
     def bridged(self, scene: Scene, query: Query, space: Callable[[], Space]) -> "Understanding | None":
         """Return what the bridge makes of a query, or None if it is typed or the step listens with a recogniser."""

@@ -11,9 +11,9 @@ from pydantic import Field, field_validator
 from sayseg.errors import InputError
 from sayseg.stages.checkpoint import Weights
 from sayseg.stages.query import Query
-from sayseg.stages.refer.choice import Choice, Meaning
+from sayseg.stages.refer.choice import Choice, Meaning, Reading
 from sayseg.stages.refer.phrases import Embed, phrase_embedder, siglip_space
-from sayseg.stages.refer.proposal import Proposal
+from sayseg.stages.refer.proposal import Embedding, Proposal
 from sayseg.stages.refer.sentence import Sentence, clean
 from sayseg.stages.refer.step import Refer
 from sayseg.stages.step import Scene, attempt
@@ -21,7 +21,7 @@ from sayseg.stages.track import Track
 from sayseg.weights.catalogue import DETR, SAM2, SIGLIP
 
 _PROPOSALS_VERSION = 1
-_CHOICE_VERSION = 1
+_CHOICE_VERSION = 2
 
 
 class ZeroShot(Refer, frozen=True):
@@ -35,6 +35,8 @@ class ZeroShot(Refer, frozen=True):
     """The most objects considered in a frame."""
     word_rules: bool = True
     """Whether the opening noun phrase and the place words are read, beside the embedding."""
+    alternatives: int = Field(5, ge=1)
+    """How many of a recogniser's guesses are weighed against the picture."""
 
     text_encoder: ClassVar[str] = "siglip"
 
@@ -51,7 +53,8 @@ class ZeroShot(Refer, frozen=True):
 
     def decided_by(self, scene: Scene, query: Query) -> Any:
         said = self.recording_key(scene, query) or clean(query.text or "")
-        return ["zeroshot", _CHOICE_VERSION, self._proposer, self.every, self.at_least, self.word_rules, said]
+        settings = [self.every, self.at_least, self.word_rules, self.alternatives]
+        return ["zeroshot", _CHOICE_VERSION, self._proposer, settings, said]
 
     def run(self, scene: Scene, queries: Sequence[Query]) -> Iterator[tuple[Query, Track | InputError]]:
         frames = sample(len(scene.video.frames), self.every, self.at_least)
@@ -89,14 +92,17 @@ class ZeroShot(Refer, frozen=True):
         return [_PROPOSALS_VERSION, str(DETR), str(SAM2[self.segmenter]), str(SIGLIP), self.proposals]
 
     def _understand(self, embed: Embed, scene: Scene, query: Query) -> Choice:
-        bridged = self.bridged(scene, query, partial(siglip_space, embed))
-        heard = bridged.words if bridged else self.heard(scene, query)
-        words = heard or query.text or ""
-        whole = bridged.states[0] / np.linalg.norm(bridged.states[0]) if bridged else embed(clean(words))
-        meaning = (
-            Meaning.of(Sentence.parse(words), whole, embed) if words and self.word_rules else Meaning(whole, whole)
-        )
-        return Choice(meaning, embed, heard)
+        def meaning(words: str | None, whole: Embedding) -> Meaning:
+            return (
+                Meaning.of(Sentence.parse(words), whole, embed) if words and self.word_rules else Meaning(whole, whole)
+            )
+
+        if bridged := self.bridged(scene, query, partial(siglip_space, embed)):
+            whole = bridged.states[0] / np.linalg.norm(bridged.states[0])
+            return Choice([Reading(meaning(bridged.words, whole), bridged.words)], embed)
+        if not (guesses := [*self.guesses(scene, query).items()][: self.alternatives]):
+            return Choice([Reading(meaning(query.text, embed(clean(query.text or ""))))], embed)
+        return Choice([Reading(meaning(words, embed(clean(words))), words, odds) for words, odds in guesses], embed)
 
 
 def sample(length: int, every: int, at_least: int) -> list[int]:

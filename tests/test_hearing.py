@@ -1,0 +1,78 @@
+"""Several guesses at a recording: finding them, weighing them against the picture, and the shipped bridges."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import sayseg
+from sayseg.pipeline.cache import Cache
+from sayseg.stages.listen.beams import Beams
+from sayseg.stages.listen.bridge import understand
+from sayseg.stages.mask import Mask
+from sayseg.stages.refer.choice import Choice, Meaning, Reading
+from sayseg.stages.refer.phrases import phrase_embedder, siglip_space
+from sayseg.stages.refer.proposal import Proposal
+from sayseg.stages.refer.roberta import stock_roberta
+from sayseg.stages.runtime import Runtime
+from sayseg.weights.catalogue import BRIDGES
+
+from parity import save_checkpoint, synthetic_state
+from samples import DEMO, clip
+
+SAID = "the man in the red and blue jacket"
+FRAMES, RED, GREEN = clip(2)
+
+
+def test_spellings_of_one_sentence_share_a_beam():
+    words = ["Pearl", "girl", "Girl", ".", ""]
+    beams = Beams(2, 4, lambda tokens: "".join(words[token] for token in tokens))
+    assert beams.advance(torch.tensor([[0.4, 0.35, 0.25, 0, 0]]).log()) == [(0, 0), (0, 1)]
+    assert beams.advance(torch.tensor([[0, 0, 0, 0, 1], [0, 0, 0, 0.5, 0.5]]).log()) == [(1, 3)]
+    assert beams.advance(torch.tensor([[0, 0, 0, 0, 1.0]]).log()) == []
+    assert [(text, round(math.exp(odds), 3)) for text, odds in beams.sentences().items()] == [
+        ("girl", 0.6),
+        ("Pearl", 0.4),
+    ]
+
+
+@pytest.mark.parametrize(("doubt", "heard", "mask"), [(-1, "girl", GREEN[0]), (-20, "pearl", RED[0])])
+def test_the_picture_decides_between_close_guesses_only(doubt, heard, mask):
+    axes = np.eye(3, dtype=np.float32)
+    proposals = [
+        Proposal(Mask.encode(pixels, 1), "thing", 1, np.stack([fit * axis] * 2))
+        for pixels, fit, axis in [(RED[0], 0.03, axes[0]), (GREEN[0], 0.1, axes[1])]
+    ]
+    readings = [Reading(Meaning(axes[0], axes[0]), "pearl"), Reading(Meaning(axes[1], axes[1]), "girl", doubt)]
+    choice = Choice(readings, lambda _: axes[2])
+    choice.consider(0, proposals)
+    choice.consider(1, [])
+    track = choice.track(type("Video", (), {"size": mask.shape, "frames": "ab"}))
+    assert (track.notes["heard"], np.array_equal(track.pixels(0), mask)) == (heard, True)
+
+
+@pytest.mark.models
+def test_the_siglip_bridge_lands_on_the_sentence():
+    cache, runtime = Cache(Path("cache")), Runtime().resolve()
+    space = siglip_space(phrase_embedder(cache, runtime))
+    [state] = understand(BRIDGES["siglip"], DEMO / "query.wav", space, cache, runtime).states
+    assert state @ space.encode(SAID)[0] / np.linalg.norm(state) > 0.98
+
+
+@pytest.mark.models
+def test_the_roberta_bridge_fits_a_referformer_with_stock_roberta_and_no_other(checkpoint):
+    stock = {f"text_encoder.{k}": v for k, v in stock_roberta("cpu").encoder.state_dict().items() if "pooler" not in k}
+    joint = save_checkpoint("joint.pth", synthetic_state("referformer_resnet50") | stock)
+
+    def run(file):
+        Path("r.toml").write_text(f'[steps.a]\nrefer = "{file.as_posix()}"\nlisten = "stbridge"\nshort_side = 48')
+        return sayseg.run(FRAMES, [SAID, "a zebra"], speech=DEMO / "query.wav", recipe="r.toml", cache="cache")
+
+    typed, other, spoken = run(joint)
+    joint.unlink()
+    assert (spoken.masks != typed.masks).sum() < (other.masks != typed.masks).sum() / 2
+    with pytest.raises(sayseg.UsageError, match="trained for the text encoder"):
+        run(checkpoint("referformer_resnet50"))
+    sayseg.unload()
