@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from sayseg.pipeline.answer import Answer
-from sayseg.pipeline.batch import Batch, Progress
+from sayseg.pipeline.batch import Progress, run_batch
 from sayseg.pipeline.noising import Noise
+from sayseg.pipeline.output import OPTIONAL
 from sayseg.pipeline.queries import Said
 from sayseg.pipeline.recipe import DEFAULT, Changes, load_recipe
+from sayseg.pipeline.request import Request
 from sayseg.stages.fuse import Threshold
 from sayseg.stages.query import Query
 from sayseg.stages.runtime import Runtime
@@ -23,8 +25,10 @@ def run(
     text: str | Sequence[str] = (),
     *,
     speech: Paths = (),
-    queries: Sequence[Query] = (),
+    queries: Sequence[Query] | str | Path = (),
     out: str | Path | None = None,
+    only: str | Sequence[str] = (),
+    write: str | Sequence[str] = OPTIONAL,
     speech_dir: str | Path | None = None,
     split: str | None = None,
     same_target: bool = False,
@@ -47,13 +51,15 @@ def run(
     """Segment what the queries mean, and return one answer for each query on each video.
 
     ``source`` is what ``sayseg run`` takes, or uint8 RGB frames as (T, H, W, 3). The other arguments are that
-    command's options. Ids count from 0 through ``text``, then ``speech``; ``queries`` bring their own. Without
+    command's options. Ids count from 0 through ``text``, then ``speech``; ``queries``, or a table of them,
+    bring their own. Without
     ``out`` and ``cache``, nothing is left on disk. Models stay loaded for the next call, until ``unload()``.
 
     Raises ``UsageError`` for a wrong request. A video or query that fails gives an answer with ``error`` set.
     """
-    said: list[Said] = [*([text] if isinstance(text, str) else text), *map(Path, _several(speech)), *queries]
-    batch = Batch(
+    table, own = (Path(queries), ()) if isinstance(queries, str | Path) else (None, queries)
+    said: list[Said] = [*_strings(text), *map(Path, _several(speech)), *own]
+    request = Request(
         source if isinstance(source, np.ndarray) else Path(source),
         load_recipe(recipe, Changes(listen, _several(refer), propagate, thr, thr_s, until, group)),
         said,
@@ -64,8 +70,15 @@ def run(
         same_target,
         Runtime(device, precision),
         Noise.given(noise, snr, seed),
+        table,
+        _strings(only),
+        _strings(write),
     )
-    return [answer for answers in batch.run(progress) for answer in answers]
+    return [answer for answers in run_batch(request, progress) for answer in answers]
+
+
+def _strings(given: str | Sequence[str]) -> Sequence[str]:
+    return [given] if isinstance(given, str) else given
 
 
 def _several(paths: Paths) -> Sequence[str | Path]:

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import re
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,9 @@ from sayseg.errors import InputError
 from sayseg.pipeline.files import write_json
 
 FORMAT = 1
+
+_KINDS = "devices|digests|hearings|noisy|phrases|proposals|states|takes|tracks|videos"
+_ENTRY = re.compile(rf"({_KINDS})/([0-9a-f]{{2}})/\2[0-9a-f]{{30}}\.(?:json|wav)")
 
 
 def key_of(decided_by: Any) -> str:
@@ -26,13 +31,13 @@ class Cache:
     def get(self, kind: str, key: str) -> Any:
         """Return the stored value, or None if the entry is missing or damaged."""
         try:
-            entry = json.loads(self._path(kind, key).read_bytes())
+            entry = json.loads(self.path(kind, key).read_bytes())
             return entry["value"] if (entry["format"], entry["check"]) == (FORMAT, _check(entry["value"])) else None
         except (FileNotFoundError, ValueError, LookupError, TypeError):
             return None
 
     def put(self, kind: str, key: str, value: Any) -> None:
-        write_json(self._path(kind, key), {"format": FORMAT, "check": _check(value), "value": value})
+        write_json(self.path(kind, key), {"format": FORMAT, "check": _check(value), "value": value})
 
     def remember(self, kind: str, decided_by: Any, compute: Callable[[], Any]) -> Any:
         key = key_of(decided_by)
@@ -52,8 +57,16 @@ class Cache:
                 raise
             raise InputError(f"cannot read {error.filename}: {error.strerror}") from error
 
-    def _path(self, kind: str, key: str) -> Path:
-        return self.root / kind / key[:2] / f"{key}.json"
+    def entries(self) -> dict[str, list[Path]]:
+        """Return the files of each kind. Only names that we would have made are listed."""
+        found = defaultdict(list)
+        for file in sorted(self.root.glob("*/*/*")):
+            if named := _ENTRY.fullmatch(file.relative_to(self.root).as_posix()):
+                found[named[1]].append(file)
+        return found
+
+    def path(self, kind: str, key: str, suffix: str = ".json") -> Path:
+        return self.root / kind / key[:2] / f"{key}{suffix}"
 
 
 def _check(value: Any) -> int:

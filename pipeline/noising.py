@@ -34,7 +34,7 @@ class Noise:
         said = cache.digest([recording])
         random = np.random.default_rng(int(key_of([said, self.seed]), 16))
         noise = self._files[int(random.integers(len(self._files)))]
-        file = cache.root / "noisy" / f"{key_of([said, self.seed, cache.digest([noise]), float(self.snr)])}.wav"
+        file = cache.path("noisy", key_of([said, self.seed, cache.digest([noise]), float(self.snr)]), ".wav")
         if not file.is_file():
             try:
                 speech = read_sound(recording)

@@ -1,7 +1,7 @@
 """The output folder: what is written into it, and which of its files are ours to remove."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,17 +17,18 @@ from sayseg.stages.query import require_plain_name
 from sayseg.stages.video import Video
 
 FORMAT = 1
-FOLDERS = ("masks", "overlays", "tracks")
+OPTIONAL = ("masks", "overlays")
+FOLDERS = (*OPTIONAL, "tracks")
 
 
 class Output:
-    def __init__(self, root: Path, videos: Sequence[str]) -> None:
+    def __init__(self, root: Path, videos: Sequence[str], kinds: Collection[str]) -> None:
         """Claim the folder for a run on these videos. What earlier runs wrote for other videos stays."""
         if root.exists() and not root.is_dir():
             raise UsageError(f"{root} is a file, and --out needs a folder")
         if not is_output(root) and (taken := [name for name in (*FOLDERS, FILE) if _holds_something(root / name)]):
             raise UsageError(f"{root / taken[0]} was not written by sayseg and could be overwritten: use another --out")
-        self._root, self.results = root, Results(root)
+        self._root, self._kinds, self.results = root, sorted(kinds), Results(root)
         for name in videos:
             self.results.videos.pop(name, None)
         self.results.save()
@@ -41,17 +42,20 @@ class Output:
         tracks = {answer.query.id: answer.track.to_json() for answer in answers}
         document: dict[str, Any] = {"sayseg_tracks": FORMAT, "video": video.name, "frames": list(video.frames)}
         document |= {"times": list(video.times), "tracks": tracks}
-        content = key_of([document, video.digest, [answer.query.text or answer.heard for answer in answers]])
-        ledger = {"ids": [*tracks], "frames": document["frames"]}
+        content = key_of(
+            [document, self._kinds, video.digest, [answer.query.text or answer.heard for answer in answers]]
+        )
+        ledger = {"ids": [*tracks], "frames": document["frames"], "kinds": self._kinds}
         if self._read_ledger(video.name).get("stamp") == self._stamp(video.name, ledger, content):
             return
         self.remove(video.name)
         # The ledger goes first, so that whatever a killed run leaves behind is known to be ours.
         write_json(self._ledger_path(video.name), ledger)
-        for answer in answers:
+        for answer in answers if "masks" in self._kinds else ():
             write_masks(self._root / "masks" / video.name / answer.query.id, answer.track, video.frames)
         write_json(self._root / "tracks" / f"{video.name}.json", document)
-        write_overlay(self._root / "overlays" / f"{video.name}.mp4", video, answers)
+        if "overlays" in self._kinds:
+            write_overlay(self._root / "overlays" / f"{video.name}.mp4", video, answers)
         write_json(self._ledger_path(video.name), ledger | {"stamp": self._stamp(video.name, ledger, content)})
 
     def remove(self, video: str) -> None:
@@ -68,8 +72,9 @@ class Output:
 
     def _files(self, video: str, ledger: Mapping[str, Any]) -> Iterator[Path]:
         yield self._root / "tracks" / f"{video}.json"
-        yield self._root / "overlays" / f"{video}.mp4"
-        for id_ in ledger["ids"]:
+        if "overlays" in ledger["kinds"]:
+            yield self._root / "overlays" / f"{video}.mp4"
+        for id_ in ledger["ids"] if "masks" in ledger["kinds"] else ():
             folder = self._root / "masks" / video / id_
             yield from (folder / f"{frame}.png" for frame in ledger["frames"])
 
@@ -89,7 +94,7 @@ class Output:
             ledger = json.loads(self._ledger_path(video).read_bytes())
             for name in ledger["ids"]:
                 require_plain_name(name, "query id")
-            return ledger if not any("/" in frame for frame in ledger["frames"]) else {}
+            return ledger if "kinds" in ledger and not any("/" in frame for frame in ledger["frames"]) else {}
         except (FileNotFoundError, ValueError, LookupError, UsageError):
             return {}
 

@@ -70,10 +70,10 @@ def _frames_of(track: Track, names: Sequence[str], video: str) -> dict[str, Pred
     return {name: Predicted(partial(read, index), confidences.get(index, 0.0)) for index, name in enumerate(names)}
 
 
-def _from_files(
-    results: Results, video: str, ids: Sequence[str], frames: Sequence[str]
-) -> dict[str, dict[str, Predicted]]:
+def _from_files(results: Results, video: str, ids: Sequence[str], frames: Sequence[str]) -> Masks:
     found, tracked = {}, from_tracks(results, results.tracks)(video, ids, frames)
+    if video in results.videos and "masks" not in results.videos[video]["written"]:
+        return tracked
     for id_ in ids:
         folder = results.folder / "masks" / video / id_
         confidences = read_confidences(folder) or {frame: mask.confidence for frame, mask in tracked[id_].items()}

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from sayseg.pipeline.cli import deliver, recipe, run, score, train, weights
+from sayseg.pipeline.cli import cache, deliver, recipe, run, score, train, weights
 
 app = typer.Typer(
     help="Say or type which object you mean, and get its mask in every frame of a video.",
@@ -16,7 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command(cls=run.KeepsOrder)(run.run)
-for command in score.score, deliver.submit, deliver.check, deliver.export, recipe.recipe:
+for command in score.score, deliver.submit, deliver.check, deliver.export, recipe.recipe, cache.cache:
     app.command()(command)
 app.add_typer(train.app, name="train")
 app.add_typer(weights.app, name="weights")

@@ -36,6 +36,13 @@ def run(
     speech_dir: Annotated[
         Path | None, Option(metavar="DIR", help="Recordings named <video>_<id> or <video>/<id>.")
     ] = None,
+    queries: Annotated[
+        Path | None, Option(metavar="FILE", help="A CSV, TSV or JSON table: video, text or recording, id, target.")
+    ] = None,
+    only: Annotated[list[str] | None, Option(metavar="NAME", help="Just these videos. Takes * and ?.")] = None,
+    write: Annotated[
+        list[str] | None, Option(metavar="masks|overlays|none", help="What to write beside the tracks. [default: both]")
+    ] = None,
     split: Split = None,
     same_target: Annotated[
         bool, Option("--same-target", help="The queries mean one object, so vote among them. In a data set: by obj_id.")
@@ -64,9 +71,11 @@ def run(
     precision: Precision = "float32",
 ) -> None:
     """Segment the objects that the queries mean. Queries are numbered from 0 in the order given."""
-    from sayseg.pipeline.batch import Batch
+    from sayseg.pipeline.batch import run_batch
     from sayseg.pipeline.noising import Noise
+    from sayseg.pipeline.output import OPTIONAL
     from sayseg.pipeline.recipe import Changes, load_recipe
+    from sayseg.pipeline.request import Request
     from sayseg.pipeline.terminal import Display
     from sayseg.stages.runtime import Runtime
 
@@ -75,7 +84,7 @@ def run(
     display, failures = Display(), []
     with explained(), display.running():
         steps = load_recipe(recipe, Changes(listen, refer or (), propagate, _number(thr), _number(thr_s), until, group))
-        batch = Batch(
+        request = Request(
             source,
             steps,
             said,
@@ -86,8 +95,11 @@ def run(
             same_target,
             Runtime(device, precision),
             Noise.given(noise, snr, seed),
+            queries,
+            only or (),
+            write or OPTIONAL,
         )
-        for answers in batch.run(display.show):
+        for answers in run_batch(request, display.show):
             failures += [f"{a.video}, query {a.query.id}: {a.error}" for a in answers if a.error is not None]
             with display.paused():
                 typer.echo("\n".join(map(_summary, answers)))

@@ -38,7 +38,7 @@ class Studio:
         noise = self.noises[int(random.integers(len(self.noises)))]
         snr = random.uniform(*self.snr)
         key = key_of([_VERSION, said, number, voice, self.cache.digest([noise]), snr])
-        file = self.cache.root / "takes" / key[:2] / f"{key}.wav"
+        file = self.cache.path("takes", key, ".wav")
         if not file.is_file():
             speech = read_sound(line.recording) if line.recording else speak(line.text, voice, random)
             with replacing(file) as draft:

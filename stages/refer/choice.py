@@ -102,7 +102,7 @@ class Choice:
         self._ranked[index] = sorted(scored, key=lambda entry: -entry[0])[:_CANDIDATES]
         self._totals[index] = float(np.logaddexp.reduce(scores))
         if proposals:
-            self._heard[index] = self._readings[table[:, scores.argmax()].argmax()].heard
+            self._heard[index] = self._readings[int(table[:, scores.argmax()].argmax())].heard
 
     def track(self, video: Video) -> Track:
         """A confidence is the best proposal's share among its frame's rivals, lowered as a score falls short of it."""

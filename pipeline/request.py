@@ -1,0 +1,135 @@
+"""What a user asks of a run, and the videos and queries that this comes to."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import numpy as np
+
+from sayseg.errors import UsageError
+from sayseg.pipeline.datasets.find import find_dataset
+from sayseg.pipeline.datasets.grouping import Grouping, grouped
+from sayseg.pipeline.noising import Noise
+from sayseg.pipeline.output import FOLDERS, OPTIONAL
+from sayseg.pipeline.pictures import FrameArray
+from sayseg.pipeline.queries import Said, number, with_given_masks, with_recordings
+from sayseg.pipeline.recipe import Recipe
+from sayseg.pipeline.results import is_output
+from sayseg.pipeline.sources import Job, find_videos
+from sayseg.pipeline.table import with_table
+from sayseg.stages.refer.given import GivenMasks
+from sayseg.stages.runtime import Runtime
+from sayseg.stages.video import Picture
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Request:
+    source: Path | Picture
+    recipe: Recipe
+    said: Sequence[Said] = ()
+    out: Path | None = None
+    cache: Path | None = None
+    speech_dir: Path | None = None
+    split: str | None = None
+    same_target: bool = False
+    runtime: Runtime = field(default_factory=Runtime)
+    noise: Noise | None = None
+    table: Path | None = None
+    only: Sequence[str] = ()
+    write: Sequence[str] = OPTIONAL
+
+    @property
+    def written(self) -> list[str]:
+        return [kind for kind in OPTIONAL if kind in self.write]
+
+    @property
+    def cache_folder(self) -> Path | None:
+        return self.cache or (self.out and self.out / "cache")
+
+    @property
+    def _mask_folders(self) -> list[Path]:
+        return [step.refer for step in self.recipe.steps.values() if isinstance(step, GivenMasks)]
+
+    def jobs(self) -> tuple[list[Job], str]:
+        """Return the videos that have queries, and how those were grouped."""
+        self._check_paths()
+        dataset = find_dataset(self.source, self.split) if isinstance(self.source, Path) else None
+        if self.split and not dataset:
+            raise UsageError("--split needs a data set, and the input is none")
+        own_queries = dataset is not None and not self.said and not self.table
+        grouping: Grouping = ("obj_id" if self.same_target else self.recipe.group) if own_queries else "declared"
+        jobs = grouped(dataset, grouping) if dataset else self._videos()
+        if queries := number(self.said):
+            jobs = [replace(job, queries=queries) for job in jobs]
+        if self.table:
+            listed = with_table(jobs, self.table, self.source if isinstance(self.source, Path) else None)
+            jobs = _asked(listed)
+        if self.speech_dir:
+            jobs = with_recordings(jobs, self.speech_dir)
+        jobs = _picked(jobs, self.only)
+        jobs = with_given_masks(jobs, self._mask_folders)
+        if self.same_target and not own_queries:
+            jobs = [replace(job, queries=[replace(query, target="all") for query in job.queries]) for job in jobs]
+        asked = _asked(jobs)
+        if self.noise and not any(query.recording for job in asked for query in job.queries):
+            raise UsageError("--noise is mixed into recordings, and every query is typed")
+        return asked, grouping
+
+    def _check_paths(self) -> None:
+        if sum(map(bool, (self.speech_dir, self.said, self.table))) > 1:
+            raise UsageError("give the queries one way: by --text and --speech, by --speech-dir, or by --queries")
+        if unknown := {*self.write} - {*OPTIONAL, "none"}:
+            raise UsageError(f"--write takes {', '.join(OPTIONAL)} or none, not {min(unknown)!r}")
+        read = [
+            path
+            for path in (
+                self.source,
+                self.table,
+                self.speech_dir,
+                self.noise and self.noise.folder,
+                *self._mask_folders,
+            )
+            if isinstance(path, Path)
+        ]
+        for path in read:
+            if not path.exists():
+                raise UsageError(f"{path} does not exist")
+            if self.out and any(path.resolve().is_relative_to((self.out / name).resolve()) for name in FOLDERS):
+                raise UsageError(f"this run would overwrite {path}, which it reads: use another --out")
+
+    def _videos(self) -> list[Job]:
+        if isinstance(self.source, np.ndarray):
+            video = FrameArray("video", self.source)
+            return [Job(video.name, lambda _: video)]
+        written = [self.out / name for name in FOLDERS] if self.out else []
+        others = (*written, self.cache_folder, self.speech_dir, *self._mask_folders)
+        skipped = {path.resolve() for path in others if path}
+
+        def skip(folder: Path) -> bool:
+            return folder.resolve() in skipped or (folder.name in (*FOLDERS, "cache") and is_output(folder.parent))
+
+        if not (jobs := find_videos(self.source, skip)):
+            raise UsageError(f"{self.source} holds no video and no picture")
+        return jobs
+
+
+def _asked(jobs: Sequence[Job]) -> list[Job]:
+    if not (asked := [job for job in jobs if job.queries]):
+        raise UsageError("say which object you mean, with --text, --speech, --speech-dir or --queries")
+    if len(asked) < len(jobs):
+        log.warning("left out %d of %d videos: they have no query", len(jobs) - len(asked), len(jobs))
+    return asked
+
+
+def _picked(jobs: list[Job], patterns: Sequence[str]) -> list[Job]:
+    """A name is taken as it stands if a video has it, brackets and all, and otherwise as a shell pattern."""
+    names = [job.name for job in jobs]
+    matches = {p: [p] if p in names else [name for name in names if fnmatchcase(name, p)] for p in patterns}
+    if idle := [pattern for pattern, matched in matches.items() if not matched]:
+        raise UsageError(f"--only {idle[0]} matches none of the videos, which are named like {names[0]}")
+    picked = {name for matched in matches.values() for name in matched}
+    return [job for job in jobs if job.name in picked or not patterns]
