@@ -47,12 +47,11 @@ class Trial:
                 write_sound(draft, sound)
         return file
 
-    def expressions(self):
-        """Spread evenly over the pictures that the referrer's weights were not fitted on."""
+    def expressions(self, rounds=1):
+        """Rounds of 120, each spread evenly over the pictures that the referrer's weights were not fitted on."""
         jobs = open_dataset(self.data / "refcoco").jobs()[1::2]
         every = [(job.name, query) for job in jobs for query in job.queries]
-        count = min(self.options.expressions, len(every))
-        return [every[n * len(every) // count] for n in range(count)]
+        return [every[n * len(every) // 120 + offset] for offset in (0, 2, 4, 1, 3, 5)[:rounds] for n in range(120)]
 
     def people(self):
         with (self.data / "speech/transcripts.tsv").open(encoding="utf-8") as table:
@@ -69,18 +68,18 @@ def row(title, values):
     print(f"| {title} | {' | '.join(f'{100 * value:.1f}' for value in values)} |", flush=True)
 
 
-def picking(trial):
+def picking(trial, rounds, levels):
     """A query that fails counts as wrong."""
-    root, expressions = trial.data / "refcoco", trial.expressions()
+    root, expressions = trial.data / "refcoco", trial.expressions(rounds)
     boxes, recipe = true_boxes(root), trial.cache.root / "recipe.toml"
-    print(f"\nRight object, of {len(expressions)} expressions: clean, then {LEVELS[1:]} dB")
+    print(f"\nRight object, of {len(expressions)} expressions: at {levels} dB")
     for rules in "false", "true":
         for listen, guesses in (None, 1), *((name, 1) for name in LISTENERS), ("whisper-small.en", 5):
             recipe.write_text(f'[steps.coarse]\nrefer = "zeroshot"\nword_rules = {rules}\nalternatives = {guesses}')
             right = []
             for number, (name, query) in enumerate(expressions):
                 clean = spoken(query, trial.cache.root / "spoken").recording
-                queries = [sayseg.Query(str(level), recording=trial.noisy(clean, number, level)) for level in LEVELS]
+                queries = [sayseg.Query(str(level), recording=trial.noisy(clean, number, level)) for level in levels]
                 options = {"queries": queries if listen else [query], "listen": listen, "recipe": recipe}
                 answers = sayseg.run(root / "JPEGImages" / name, cache=trial.cache.root, **options)
                 right.append([not a.error and is_right(a.track.masks[0], boxes[name, query.id]) for a in answers])
@@ -139,14 +138,14 @@ def by_noise(trial, space):
 
 def parser():
     parser = arguments(__doc__)
-    parser.add_argument("--expressions", type=int, default=120, help="how many of RefCOCO's are spoken")
     parser.add_argument("--every", type=int, default=8, help="one in this many people's recordings gets noise")
     return parser
 
 
 def main():
     trial = Trial(parser().parse_args())
-    picking(trial)
+    picking(trial, 1, LEVELS)
+    picking(trial, 3, [10])
     for name, space in trial.spaces().items():
         for kind, recordings in trial.people().items():
             retrieving(trial, kind, recordings, name, space)
