@@ -18,7 +18,7 @@ def test_several_referrers_are_each_propagated_then_voted():
         "refined-2": ["coarse-2"],
         "final": ["refined-1", "refined-2"],
     }
-    assert recipe["coarse-1"].listen == "wav2vec2"
+    assert recipe.steps["coarse-1"].listen == "wav2vec2"
 
 
 def test_without_propagation_every_frame_is_examined():
