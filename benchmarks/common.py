@@ -26,3 +26,10 @@ def is_right(mask, truth):
 
     shared = area([*map(max, mask.box[:2], truth[:2]), *map(min, mask.box[2:], truth[2:])])
     return shared > 0.5 * (area(mask.box) + area(truth) - shared)
+
+
+def use_whole_window():
+    """Have Whisper encode all its 30 s, and keep what it hears apart in the cache."""
+    from sayseg.stages.listen import listener, whisper
+
+    whisper.WhisperRecogniser.margin, listener._VERSION = 30, [listener._VERSION, "whole window"]

@@ -8,10 +8,9 @@ from statistics import fmean
 
 from sayseg.pipeline.cache import Cache
 from sayseg.stages.listen import listener
-from sayseg.stages.listen.whisper import WhisperRecogniser
 from sayseg.stages.runtime import Runtime
 
-from common import arguments
+from common import arguments, use_whole_window
 
 
 def words(text):
@@ -35,8 +34,7 @@ def main():
     parser.add_argument("--whole-window", action="store_true", help="encode all of Whisper's 30 s")
     options = parser.parse_args()
     if options.whole_window:
-        WhisperRecogniser.margin = 30
-        options.cache /= "whole-window"
+        use_whole_window()
     with (options.data / "speech/transcripts.tsv").open(encoding="utf-8") as table:
         rows = csv.DictReader(table, delimiter="\t")
         sentences = {options.data / "speech" / row["file"]: words(row["text"]) for row in rows}

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 import torch
@@ -13,7 +14,7 @@ from sayseg.third_party.aot.network import Aot
 from sayseg.third_party.referformer.network import ReferFormer
 
 from parity import CASES, DEVICES, recorded
-from samples import clip, load_masks, save_frames
+from samples import DEMO, clip, load_masks, save_frames
 from synthetic_weights import synthetic_clip
 
 PICTURES, LABELS = synthetic_clip(5, 48, 64, 1)
@@ -95,6 +96,16 @@ def test_referformer_seeds_any_propagator(propagator, small, checkpoint):
     keyframe = answer.steps["coarse"].keyframe
     assert (answer.keyframe, len(answer.track.masks)) == (keyframe, len(PICTURES))
     assert np.array_equal(answer.masks[keyframe], answer.steps["coarse"].pixels(keyframe))
+
+
+@pytest.mark.models
+def test_the_zero_shot_referrer_seeds_aot(checkpoint):
+    with av.open(DEMO / "campus.mp4") as container:
+        pictures = np.stack([frame.to_ndarray(format="rgb24")[215:471, 380:636] for frame in container.decode(video=0)])
+    tracker = f'[steps.b]\npropagate = "{checkpoint("aott").as_posix()}"\ninput = "a"'
+    Path("r.toml").write_text(f'[steps.a]\nrefer = "zeroshot"\nat_least = 1\nproposals = 1\n{tracker}')
+    [answer] = sayseg.run(pictures[:3], "the man", recipe="r.toml")
+    assert (answer.keyframe, len(answer.steps["a"].masks), len(answer.track.masks)) == (1, 1, 3)
 
 
 @pytest.mark.parametrize("device", DEVICES)
