@@ -16,8 +16,9 @@ from sayseg.stages.track import Track
 
 
 def every_step(folder: Path, scorer: Scorer) -> Iterator[tuple[str, Scores]]:
-    for step in Results(folder).steps:
-        yield step, scorer.score(predictions_in(folder, step))
+    results = Results(folder)
+    for step in results.steps:
+        yield step, scorer.score(predictions_in(results, step))
 
 
 def every_threshold(folder: Path, step: str | None, scorer: Scorer) -> Iterator[tuple[str, Scores]]:

@@ -30,9 +30,9 @@ Predictions = Callable[[str, Sequence[str], Sequence[str]], Masks]
 """Takes a video, its ids and its frames, and returns the masks that there are, by id and then by frame."""
 
 
-def predictions_in(folder: Path, step: str | None = None) -> Predictions:
+def predictions_in(results: Results, step: str | None = None) -> Predictions:
     """Return a step's tracks, or else the folder's PNGs, which may have been corrected, or else its final tracks."""
-    results = Results(folder)
+    folder = results.folder
     if step is None and (folder / "masks").is_dir():
         return partial(_from_files, results)
     if not results.videos:

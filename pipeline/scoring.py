@@ -39,7 +39,7 @@ def score(
     for video, entry in dataset.videos.items():
         if entry.expressions:
             results.require_reached(video)
-    return Scorer(dataset, protocol).score(folder if numbered else predictions_in(folder, step))
+    return Scorer(dataset, protocol).score(folder if numbered else predictions_in(results, step))
 
 
 class Scorer:

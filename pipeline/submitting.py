@@ -49,7 +49,8 @@ def submit(
     """Write and check the zip, and return how many pictures it holds. With ``fill``, gaps become empty masks."""
     data, folder, file = open_dataset(dataset, split), Path(folder), Path(file)
     format = _formats(data, format)[0]
-    predictions, results = predictions_in(folder), Results(folder)
+    results = Results(folder)
+    predictions = predictions_in(results)
     wanted: dict[str, Wanted] = {}
     if file.exists() and not _is_ours(file):
         raise UsageError(f"{file} exists and sayseg did not write it: choose another name")

@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file
 
-from sayseg.errors import InputError, UsageError
+from sayseg.errors import UsageError
 from sayseg.stages.arrays import Floats
 from sayseg.stages.listen import listener
 from sayseg.stages.listen.bridge_file import about
@@ -52,8 +52,7 @@ def guesses_of(hearing: Hearing, space: Space, network: Bridge) -> list[Guess]:
 
 def understand(file: Path, recording: Path, space: Space, memory: Memory, runtime: Runtime) -> Understanding:
     require_fit(file, space)
-    if not (hearing := listener.hearing(about(file).ear, recording, memory, runtime)):
-        raise InputError(f"no speech was found in {recording}")
+    hearing = listener.require_speech(about(file).ear, recording, memory, runtime)
     network = runtime.load(load_bridge, file.absolute(), file.stat().st_ctime_ns)
     guesses = guesses_of(hearing, space, network)
     with torch.no_grad():  # always in float32: it is tiny, and its corrections are small

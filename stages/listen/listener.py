@@ -45,6 +45,12 @@ def hearing(listener: str, recording: Path, memory: Memory, runtime: Runtime) ->
     return Hearing.from_json(stored) if stored else None
 
 
+def require_speech(listener: str, recording: Path, memory: Memory, runtime: Runtime) -> Hearing:
+    if not (heard := hearing(listener, recording, memory, runtime)):
+        raise InputError(f"no speech was found in {recording}")
+    return heard
+
+
 def _listen(listener: str, recording: Path, runtime: Runtime) -> Hearing | None:
     from sayseg.stages.listen.voice import VoiceDetector
     from sayseg.stages.listen.wav2vec2 import Wav2Vec2

@@ -60,9 +60,7 @@ class Refer(Step, frozen=True):
         """Return what was perhaps said, with log probabilities, the likeliest first. A typed query has none."""
         if query.recording is None:
             return {}
-        if not (heard := listener.hearing(self._listener, Path(query.recording), scene.memory, scene.runtime)):
-            raise InputError(f"no speech was found in {query.recording}")
-        return heard.guesses
+        return listener.require_speech(self._listener, Path(query.recording), scene.memory, scene.runtime).guesses
 
     def bridged(self, scene: Scene, query: Query, space: Callable[[], Space]) -> "Understanding | None":
         """Return what the bridge makes of a query, or None if it is typed or the step listens with a recogniser."""
