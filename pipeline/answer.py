@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sayseg.errors import InputError
+from sayseg.pipeline.cache import key_of
 from sayseg.stages.query import Query
 from sayseg.stages.track import Track
 
@@ -60,6 +61,11 @@ class Answer:
         """How sure the first step that found something was of its keyframe, from 0 to 1."""
         return next(filter(None, (track.confidence for track in self.steps.values())), 0.0) if self.found else 0.0
 
+    @property
+    def agreement(self) -> float:
+        """The final masks' mean overlap with those of the step that differs most, on the frames that it examined."""
+        return min((self.track.overlap(track) for track in [*self.steps.values()][:-1]), default=1.0)
+
     def to_json(self) -> dict[str, Any]:
         query = self.query
         record = {
@@ -67,6 +73,7 @@ class Answer:
             "recording": query.recording and str(query.recording),
             "heard": self.heard,
             "target": query.target,
+            "corrected": {name: str(v) for name in ("keyframe", "mask") if (v := getattr(query, name)) is not None},
         }
         if self.error is not None:
             return {"status": "failed", "error": self.error, **record}
@@ -78,11 +85,13 @@ class Answer:
                 "cached": name not in self.seconds,
                 "seconds": self.seconds.get(name, 0.0),
                 "key": self.keys.get(name),
+                "masks": key_of([[index, mask.counts] for index, mask in sorted(track.masks.items())]),
                 **track.notes,
             }
             for name, track in self.steps.items()
         }
-        return {**self._outline(self.track), **record, "confidence": self.confidence, "steps": steps}
+        doubts = {"confidence": self.confidence, "agreement": round(self.agreement, 3)}
+        return {**self._outline(self.track), **record, **doubts, "steps": steps}
 
     def _outline(self, track: Track) -> dict[str, Any]:
         keyframe = track.keyframe

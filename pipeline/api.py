@@ -9,6 +9,7 @@ from sayseg.pipeline.answer import Answer
 from sayseg.pipeline.batch import Progress, run_batch
 from sayseg.pipeline.noising import Noise
 from sayseg.pipeline.output import OPTIONAL
+from sayseg.pipeline.part import Moment, Span
 from sayseg.pipeline.queries import Said
 from sayseg.pipeline.recipe import DEFAULT, Changes, load_recipe
 from sayseg.pipeline.request import Request
@@ -27,6 +28,12 @@ def run(
     speech: Paths = (),
     queries: Sequence[Query] | str | Path = (),
     out: str | Path | None = None,
+    corrections: str | Path | None = None,
+    start: Moment | str | None = None,
+    end: Moment | str | None = None,
+    shard: str | None = None,
+    workers: int | None = None,
+    ray: str | None = None,
     only: str | Sequence[str] = (),
     write: str | Sequence[str] = OPTIONAL,
     speech_dir: str | Path | None = None,
@@ -51,9 +58,8 @@ def run(
     """Segment what the queries mean, and return one answer for each query on each video.
 
     ``source`` is what ``sayseg run`` takes, or uint8 RGB frames as (T, H, W, 3). The other arguments are that
-    command's options. Ids count from 0 through ``text``, then ``speech``; ``queries``, or a table of them,
-    bring their own. Without
-    ``out`` and ``cache``, nothing is left on disk. Models stay loaded for the next call, until ``unload()``.
+    command's options. Ids count from 0 through ``text``, then ``speech``; ``queries``, or a table of them, bring their
+    own. Without ``out`` and ``cache``, nothing is left on disk. Models stay loaded until ``unload()``.
 
     Raises ``UsageError`` for a wrong request. A video or query that fails gives an answer with ``error`` set.
     """
@@ -73,8 +79,15 @@ def run(
         table,
         _strings(only),
         _strings(write),
+        _path(corrections),
+        Span.given(start, end),
+        shard,
+        workers,
+        ray,
     )
-    return [answer for answers in run_batch(request, progress) for answer in answers]
+    work = request.work()
+    finished = {answers[0].video: answers for answers in run_batch(request, work, progress)}
+    return [answer for job in work.jobs for answer in finished[job.name]]
 
 
 def _strings(given: str | Sequence[str]) -> Sequence[str]:

@@ -1,23 +1,24 @@
 """A whole run: from a request to answers and an output folder."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+import os
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from sayseg import __version__
-from sayseg.errors import InputError
+from sayseg.errors import UsageError
 from sayseg.pipeline.answer import Answer
-from sayseg.pipeline.cache import Cache
-from sayseg.pipeline.noising import Noise
-from sayseg.pipeline.output import Output
-from sayseg.pipeline.request import Request
-from sayseg.pipeline.runner import Runner, StepProgress
-from sayseg.pipeline.sources import Job
-from sayseg.stages.query import Query
+from sayseg.pipeline.output import require_claimable
+from sayseg.pipeline.processes import Process
+from sayseg.pipeline.report.index import write_report
+from sayseg.pipeline.request import Request, Work
+from sayseg.pipeline.results import Results, note, publish
+from sayseg.pipeline.team import Seat, share
+from sayseg.pipeline.worker import Worker
 
 
 @dataclass(frozen=True)
@@ -31,76 +32,68 @@ class Progress:
     """``done`` and ``total`` count the step's work on this video."""
 
 
-def run_batch(request: Request, progress: Callable[[Progress], None] | None = None) -> Iterator[list[Answer]]:
+def run_batch(
+    request: Request, work: Work, progress: Callable[[Progress], None] | None = None
+) -> Generator[Sequence[Answer]]:
     """Yield each video's answers once its files are written. A video that fails does not stop the rest."""
-    jobs, grouping = request.jobs()
+    jobs, out = work.jobs, request.out
+    if request.ray and not (out and find_spec("ray")):
+        raise UsageError("--ray needs --out on a shared folder, and sayseg[ray] installed")
+
+    def tell(video: str, videos_done: int, step: str, done: int, total: int) -> None:
+        if progress:
+            progress(Progress(video, videos_done, len(jobs), step, done, total))
+
     with ExitStack() as stack:
-        output = Output(request.out, [job.name for job in jobs], request.written) if request.out else None
-        if output:
-            stack.callback(output.results.save)
-        cache = Cache(request.cache_folder or Path(stack.enter_context(TemporaryDirectory(prefix="sayseg-"))))
-        runner = Runner(request.recipe, cache, request.runtime)
-        about = _about(request) | {"grouping": grouping}
-        for done, job in enumerate(jobs):
-            report = partial(_report, progress, job.name, done, len(jobs))
-            answers = _answer(job, runner, cache, output, request.noise, report)
-            if output:
-                device = None if runner.runtime.device == "auto" else runner.runtime.device
-                output.results.record(job.name, answers, about | {"device": device})
-            yield answers
+        cache = request.cache_folder or Path(stack.enter_context(TemporaryDirectory(prefix="sayseg-")))
+        worker, seats = Worker(request, work, cache), _seats(request, work, cache, stack)
+        earlier = stack.enter_context(_claimed(out, [job.name for job in jobs])) if out else {}
+        if seats:
+            longest_first = sorted(range(len(jobs)), key=lambda n: -jobs[n].length() * len(jobs[n].queries))
+            finished = stack.enter_context(closing(share(seats, longest_first, worker.give_up)))
+            tell("", 0, "starting workers", 0, 0)
+        else:
+            finished = (worker.do(n, partial(tell, job.name, n)) for n, job in enumerate(jobs))
+        for count, done in enumerate(finished, 1):
+            earlier.clear()  # this run has begun to replace them
+            if out:
+                note(out, done.answers[0].video, done.record)
+            if seats:
+                tell(done.answers[0].video, count, "done", 1, 1)
+            yield done.answers
 
 
-def _about(request: Request) -> dict[str, Any]:
-    noise = request.noise and {
-        "folder": str(request.noise.folder),
-        "snr": request.noise.snr,
-        "seed": request.noise.seed,
-    }
-    return {
-        "version": __version__,
-        "recipe": {
-            name: step.model_dump(mode="json", exclude_none=True) for name, step in request.recipe.steps.items()
-        },
-        "stopped_early": request.recipe.stopped_early,
-        "noise": noise,
-        "written": request.written,
-        "cache": str(request.cache.resolve()) if request.cache else "cache",
-        "precision": request.runtime.precision,
-    }
+@contextmanager
+def _claimed(out: Path, videos: Sequence[str]) -> Iterator[dict[str, Any]]:
+    """Take the videos' earlier records out, so that none passes for this run's, and write the report at the end.
 
-
-def _answer(
-    job: Job, runner: Runner, cache: Cache, output: Output | None, noise: Noise | None, progress: StepProgress
-) -> list[Answer]:
+    What the caller leaves of those records is put back if the request proves wrong.
+    """
+    require_claimable(out)
+    records = Results(out).videos
+    earlier, whole = {video: records[video] for video in videos if video in records}, False
+    publish(out, forget=videos)
     try:
-        progress("reading", 0, 0)
-        video = job.open(cache)
-        heard = [noise.added(query, cache) for query in job.queries] if noise else job.queries
-        answers = [*map(_as_asked, runner.answer(video, heard, progress), job.queries)]
-        if output:
-            progress("writing", 0, 0)
-            output.write(video, answers)
-    except InputError as error:
-        if output:
-            output.remove(job.name)  # masks from an earlier run would pass for this one's
-        return [Answer(job.name, query, error=str(error)) for query in job.queries]
-    return answers
+        yield earlier
+        whole = True
+    except UsageError:
+        for video, record in earlier.items():
+            note(out, video, record)
+        raise
+    finally:
+        write_report(out, scored=whole)
 
 
-def _as_asked(answer: Answer, query: Query) -> Answer:
-    """Name the user's own recording, not its noisy copy."""
-    error = answer.error and answer.error.replace(str(answer.query.recording), str(query.recording))
-    return replace(answer, query=query, error=error)
+def _seats(request: Request, work: Work, cache: Path, stack: ExitStack) -> Sequence[Seat]:
+    """There are none if this process does the work."""
+    if request.ray and request.out:
+        from sayseg.pipeline.cluster import cluster_seats
 
-
-def _report(
-    progress: Callable[[Progress], None] | None,
-    video: str,
-    videos_done: int,
-    videos: int,
-    step: str,
-    done: int,
-    total: int,
-) -> None:
-    if progress:
-        progress(Progress(video, videos_done, videos, step, done, total))
+        hire, uses_gpus = partial(Worker, request, work, cache), request.runtime.device != "cpu"
+        seats = stack.enter_context(cluster_seats(request.ray, request.workers, uses_gpus, hire, request.out))
+        return seats[: len(work.jobs)]
+    if (count := min(request.workers or 1, len(work.jobs))) < 2:
+        return []
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    requests = (replace(request, runtime=replace(request.runtime, turn=turn)) for turn in range(count))
+    return [Process(partial(Worker, own, work, cache), max(1, cores // count)) for own in requests]

@@ -1,11 +1,15 @@
 """A video file, read forwards or backwards."""
 
+import math
 import zlib
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import pairwise
+from itertools import islice, pairwise
+from operator import neg
 from pathlib import Path
+from shutil import disk_usage
+from tempfile import SpooledTemporaryFile, gettempdir
 from typing import Any, cast
 
 import av
@@ -14,10 +18,11 @@ from av.container import InputContainer
 from av.sidedata.sidedata import Type as SideData
 
 from sayseg.errors import InputError
+from sayseg.pipeline.limits import MOST_FRAMES, require_within_limits
 from sayseg.stages.step import Memory
 from sayseg.stages.video import Picture, numbered
 
-_BACKWARDS_BYTES = 128 << 20  # codecs only run forwards, so going backwards holds this much of the video at a time
+_BACKWARDS_BYTES = 128 << 20  # codecs only run forwards, so going backwards holds this much in memory, then uses a file
 _USUAL_RATE = 25
 
 
@@ -39,16 +44,28 @@ class Movie:
         if len(indices) < 2 or indices[0] < indices[-1]:
             yield from self._read_forwards(indices)
             return
-        held = max(1, _BACKWARDS_BYTES // (3 * self.size[0] * self.size[1]))
-        for start in range(0, len(indices), held):
-            pictures = list(self._read_forwards(indices[start : start + held][::-1]))
-            while pictures:
-                yield pictures.pop()
+        shape, done = (*self.size, 3), 0
+        each = math.prod(shape)
+        while done < len(indices):
+            # A run reaches down to a keyframe, or a long group of pictures would be decoded again for each run in it.
+            least = min(len(indices), done + max(1, _BACKWARDS_BYTES // each))
+            whole = bisect_right(indices, -self._keyframe_before(indices[least - 1]), key=neg)
+            run = indices[done : max(least, min(whole, done + disk_usage(gettempdir()).free // (4 * each)))]
+            with SpooledTemporaryFile(_BACKWARDS_BYTES) as spool:
+                for picture in self._read_forwards(run[::-1]):
+                    spool.write(picture.data)
+                for place in reversed(range(len(run))):
+                    spool.seek(place * each)
+                    yield np.frombuffer(spool.read(each), np.uint8).reshape(shape)
+            done += len(run)
+
+    def _keyframe_before(self, index: int) -> int:
+        return self._keyframes[bisect_right(self._keyframes, index) - 1]
 
     def _read_forwards(self, indices: Sequence[int]) -> Iterator[Picture]:
         """Seek to the first frame. Where a container seeks wrongly or not at all, decode from its beginning."""
         done = 0
-        if indices and (start := self._keyframes[bisect_right(self._keyframes, indices[0]) - 1]):
+        if indices and (start := self._keyframe_before(indices[0])):
             with suppress(InputError):
                 for picture in self._decode(start, indices):
                     done += 1
@@ -59,7 +76,7 @@ class Movie:
     def _decode(self, start: int, indices: Sequence[int]) -> Iterator[Picture]:
         """Decode from a keyframe on, checking that each frame is the one the survey saw."""
         done = 0
-        with self._opened() as (container, stream):
+        with _opened(self._file) as (container, stream):
             if start:
                 container.seek(self._stamps[start], stream=stream)
             for index, frame in enumerate(container.decode(stream), start):
@@ -82,7 +99,8 @@ class Movie:
     def _survey(self) -> dict[str, Any]:
         survey: dict[str, Any] = {"stamps": [], "marks": [], "keyframes": [0]}
         reached = last_duration = 0.0
-        with self._opened() as (container, stream):
+        with _opened(self._file) as (container, stream):
+            require_within_limits(self._file, stream.height, stream.width, _length(self._file, container, stream))
             for packet in container.demux():
                 if packet.pts is not None and packet.time_base:
                     reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
@@ -99,6 +117,7 @@ class Movie:
                     survey["stamps"].append(frame.pts)
                     survey["marks"].append(_mark(frame))
                     last_duration = frame.duration
+                    require_within_limits(self._file, frame.height, frame.width, len(survey["marks"]))
             if not survey["marks"]:
                 raise InputError(f"{self._file} holds no frames")
             interval = float(1 / (stream.guessed_rate or _USUAL_RATE))
@@ -109,16 +128,36 @@ class Movie:
             survey["times"] = _times(survey["stamps"], last_duration, float(stream.time_base or 0), interval)
         return survey
 
-    @contextmanager
-    def _opened(self) -> Iterator[tuple[InputContainer, av.VideoStream]]:
-        try:
-            with av.open(self._file.absolute(), metadata_errors="replace") as container:
-                if not isinstance(stream := container.streams.best("video"), av.VideoStream):
-                    raise InputError(f"{self._file} holds no video")
-                stream.thread_type = "AUTO"
-                yield container, stream
-        except av.FFmpegError as error:
-            raise InputError(f"{self._file} is empty, truncated or not a video: {error.strerror}") from error
+
+def promised_length(file: Path) -> int:
+    """Return the number of frames that the header suggests, or 0."""
+    with suppress(InputError), _opened(file) as opened:
+        return _promised(*opened)
+    return 0
+
+
+def _length(file: Path, container: InputContainer, stream: av.VideoStream) -> int:
+    """A header that promises too many frames may be wrong, so then the packets are counted, which is quick."""
+    if (promised := _promised(container, stream)) <= MOST_FRAMES:
+        return promised
+    with _opened(file) as (again, own):
+        return sum(1 for packet in islice(again.demux(own), MOST_FRAMES + 1) if packet.size)
+
+
+def _promised(container: InputContainer, stream: av.VideoStream) -> int:
+    return stream.frames or round((container.duration or 0) / av.time_base * (stream.average_rate or _USUAL_RATE))
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+    try:
+        with av.open(file.absolute(), metadata_errors="replace") as container:
+            if not isinstance(stream := container.streams.best("video"), av.VideoStream):
+                raise InputError(f"{file} holds no video")
+            stream.thread_type = "AUTO"
+            yield container, stream
+    except av.FFmpegError as error:
+        raise InputError(f"{file} is empty, truncated or not a video: {error.strerror}") from error
 
 
 def _mark(frame: av.VideoFrame) -> int:

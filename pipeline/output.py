@@ -11,30 +11,33 @@ from sayseg.pipeline.answer import Answer
 from sayseg.pipeline.cache import key_of
 from sayseg.pipeline.files import write_json
 from sayseg.pipeline.overlay import write_overlay
-from sayseg.pipeline.results import FILE, Results, is_output
+from sayseg.pipeline.report.scripts import FOLDER, PAGE, script_of
+from sayseg.pipeline.report.stills import write_stills
+from sayseg.pipeline.results import FILE, is_output
 from sayseg.stages.mask_files import write_masks
 from sayseg.stages.query import require_plain_name
+from sayseg.stages.step import Memory
 from sayseg.stages.video import Video
 
 FORMAT = 1
 OPTIONAL = ("masks", "overlays")
-FOLDERS = (*OPTIONAL, "tracks")
+FOLDERS = (*OPTIONAL, "tracks", FOLDER)
+
+
+def require_claimable(root: Path) -> None:
+    if root.exists() and not root.is_dir():
+        raise UsageError(f"{root} is a file, and --out needs a folder")
+    # In this order, because another shard may be starting, and results.json is the first thing it writes.
+    if (taken := [name for name in (*FOLDERS, FILE, PAGE) if _holds_something(root / name)]) and not is_output(root):
+        raise UsageError(f"{root / taken[0]} was not written by sayseg and could be overwritten: use another --out")
 
 
 class Output:
-    def __init__(self, root: Path, videos: Sequence[str], kinds: Collection[str]) -> None:
-        """Claim the folder for a run on these videos. What earlier runs wrote for other videos stays."""
-        if root.exists() and not root.is_dir():
-            raise UsageError(f"{root} is a file, and --out needs a folder")
-        if not is_output(root) and (taken := [name for name in (*FOLDERS, FILE) if _holds_something(root / name)]):
-            raise UsageError(f"{root / taken[0]} was not written by sayseg and could be overwritten: use another --out")
-        self._root, self._kinds, self.results = root, sorted(kinds), Results(root)
-        for name in videos:
-            self.results.videos.pop(name, None)
-        self.results.save()
+    def __init__(self, root: Path, kinds: Collection[str]) -> None:
+        self._root, self._kinds = root, sorted(kinds)
 
-    def write(self, video: Video, answers: Sequence[Answer]) -> None:
-        """Write the video's masks, overlay and tracks, unless they are there already and untouched."""
+    def write(self, video: Video, answers: Sequence[Answer], memory: Memory) -> None:
+        """Write the video's masks, overlay, tracks and stills, unless they are there already and untouched."""
         answers = [answer for answer in answers if answer.error is None]
         if not answers:
             self.remove(video.name)
@@ -42,9 +45,8 @@ class Output:
         tracks = {answer.query.id: answer.track.to_json() for answer in answers}
         document: dict[str, Any] = {"sayseg_tracks": FORMAT, "video": video.name, "frames": list(video.frames)}
         document |= {"times": list(video.times), "tracks": tracks}
-        content = key_of(
-            [document, self._kinds, video.digest, [answer.query.text or answer.heard for answer in answers]]
-        )
+        asked = [[answer.query.text or answer.heard, answer.keys] for answer in answers]
+        content = key_of([document, self._kinds, video.digest, asked])
         ledger = {"ids": [*tracks], "frames": document["frames"], "kinds": self._kinds}
         if self._read_ledger(video.name).get("stamp") == self._stamp(video.name, ledger, content):
             return
@@ -54,6 +56,7 @@ class Output:
         for answer in answers if "masks" in self._kinds else ():
             write_masks(self._root / "masks" / video.name / answer.query.id, answer.track, video.frames)
         write_json(self._root / "tracks" / f"{video.name}.json", document)
+        write_stills(self._root, video, answers, memory)
         if "overlays" in self._kinds:
             write_overlay(self._root / "overlays" / f"{video.name}.mp4", video, answers)
         write_json(self._ledger_path(video.name), ledger | {"stamp": self._stamp(video.name, ledger, content)})
@@ -62,7 +65,7 @@ class Output:
         """Remove the files that were written for a video, and no others."""
         if not (ledger := self._read_ledger(video)):
             return
-        for file in self._files(video, ledger):
+        for file in (*self._files(video, ledger), self._root / script_of(video, "scores")):
             file.unlink(missing_ok=True)
         masks = self._root / "masks" / video
         for folder in (*(masks / id_ for id_ in ledger["ids"]), masks):
@@ -72,6 +75,7 @@ class Output:
 
     def _files(self, video: str, ledger: Mapping[str, Any]) -> Iterator[Path]:
         yield self._root / "tracks" / f"{video}.json"
+        yield self._root / script_of(video, "stills")
         if "overlays" in ledger["kinds"]:
             yield self._root / "overlays" / f"{video}.mp4"
         for id_ in ledger["ids"] if "masks" in ledger["kinds"] else ():

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import ExifTags, ImageOps
 
 from sayseg.errors import InputError, UsageError
+from sayseg.pipeline.limits import require_within_limits
 from sayseg.stages.mask_files import opened
 from sayseg.stages.step import Memory
 from sayseg.stages.video import Picture, numbered
@@ -25,6 +26,7 @@ class FrameFiles:
         for file in files:
             if (twin := seen.setdefault(file.stem.casefold(), file)) != file:
                 raise InputError(f"{twin} and {file.name} are the same frame twice: remove one")
+        require_within_limits(files[0].parent if files[1:] else files[0], *size_of(files[0]), len(files))
         self.digest = memory.digest(files)
         height, width = memory.remember("videos", ["pictures", 1, self.digest], self._measure)
         self.size = (height, width)
@@ -50,8 +52,9 @@ class FrameArray:
     def __init__(self, name: str, array: Picture) -> None:
         if array.dtype != np.uint8 or array.ndim not in (3, 4) or array.shape[-1] != 3 or not array.size:
             raise UsageError(f"frames must be uint8 RGB, (T, H, W, 3) or (H, W, 3), not {array.dtype} {array.shape}")
-        self.name, self._array = name, np.ascontiguousarray(array if array.ndim == 4 else array[None])
-        length, height, width, _ = self._array.shape
+        length, height, width, _ = (array := array if array.ndim == 4 else array[None]).shape
+        require_within_limits("the array", height, width, length)
+        self.name, self._array = name, np.ascontiguousarray(array)
         self.frames: Sequence[str] = numbered(length)
         self.times: Sequence[float] = _steady(length)
         self.size = (height, width)

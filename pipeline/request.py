@@ -1,6 +1,7 @@
 """What a user asks of a run, and the videos and queries that this comes to."""
 
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
@@ -11,19 +12,30 @@ import numpy as np
 from sayseg.errors import UsageError
 from sayseg.pipeline.datasets.find import find_dataset
 from sayseg.pipeline.datasets.grouping import Grouping, grouped
+from sayseg.pipeline.limits import MOST_QUERIES
 from sayseg.pipeline.noising import Noise
 from sayseg.pipeline.output import FOLDERS, OPTIONAL
+from sayseg.pipeline.part import Span
 from sayseg.pipeline.pictures import FrameArray
 from sayseg.pipeline.queries import Said, number, with_given_masks, with_recordings
 from sayseg.pipeline.recipe import Recipe
 from sayseg.pipeline.results import is_output
 from sayseg.pipeline.sources import Job, find_videos
-from sayseg.pipeline.table import with_table
+from sayseg.pipeline.table import with_corrections, with_table
 from sayseg.stages.refer.given import GivenMasks
 from sayseg.stages.runtime import Runtime
 from sayseg.stages.video import Picture
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Work:
+    jobs: Sequence[Job]
+    """The videos that have queries."""
+    grouping: Grouping
+    dataset: Path | None
+    """Set if the queries are a data set's own, so that its annotations fit them."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +53,11 @@ class Request:
     table: Path | None = None
     only: Sequence[str] = ()
     write: Sequence[str] = OPTIONAL
+    corrections: Path | None = None
+    span: Span = field(default_factory=Span)
+    shard: str | None = None
+    workers: int | None = None
+    ray: str | None = None
 
     @property
     def written(self) -> list[str]:
@@ -54,10 +71,10 @@ class Request:
     def _mask_folders(self) -> list[Path]:
         return [step.refer for step in self.recipe.steps.values() if isinstance(step, GivenMasks)]
 
-    def jobs(self) -> tuple[list[Job], str]:
-        """Return the videos that have queries, and how those were grouped."""
-        self._check_paths()
-        dataset = find_dataset(self.source, self.split) if isinstance(self.source, Path) else None
+    def work(self) -> Work:
+        self._check()
+        source = self.source if isinstance(self.source, Path) else None
+        dataset = source and find_dataset(source, self.split)
         if self.split and not dataset:
             raise UsageError("--split needs a data set, and the input is none")
         own_queries = dataset is not None and not self.said and not self.table
@@ -66,20 +83,22 @@ class Request:
         if queries := number(self.said):
             jobs = [replace(job, queries=queries) for job in jobs]
         if self.table:
-            listed = with_table(jobs, self.table, self.source if isinstance(self.source, Path) else None)
-            jobs = _asked(listed)
+            jobs = _asked(with_table(jobs, self.table, source))
         if self.speech_dir:
             jobs = with_recordings(jobs, self.speech_dir)
-        jobs = _picked(jobs, self.only)
-        jobs = with_given_masks(jobs, self._mask_folders)
+        everything, jobs = jobs, with_given_masks(_picked(jobs, self.only), self._mask_folders)
+        if self.corrections:
+            jobs = with_corrections(jobs, everything, self.corrections, source)
         if self.same_target and not own_queries:
             jobs = [replace(job, queries=[replace(query, target="all") for query in job.queries]) for job in jobs]
         asked = _asked(jobs)
         if self.noise and not any(query.recording for job in asked for query in job.queries):
             raise UsageError("--noise is mixed into recordings, and every query is typed")
-        return asked, grouping
+        return Work(_sharded(asked, self.shard), grouping, source if own_queries else None)
 
-    def _check_paths(self) -> None:
+    def _check(self) -> None:
+        if self.workers is not None and self.workers < 1:
+            raise UsageError("--workers takes a number from 1")
         if sum(map(bool, (self.speech_dir, self.said, self.table))) > 1:
             raise UsageError("give the queries one way: by --text and --speech, by --speech-dir, or by --queries")
         if unknown := {*self.write} - {*OPTIONAL, "none"}:
@@ -89,6 +108,7 @@ class Request:
             for path in (
                 self.source,
                 self.table,
+                self.corrections,
                 self.speech_dir,
                 self.noise and self.noise.folder,
                 *self._mask_folders,
@@ -120,6 +140,8 @@ class Request:
 def _asked(jobs: Sequence[Job]) -> list[Job]:
     if not (asked := [job for job in jobs if job.queries]):
         raise UsageError("say which object you mean, with --text, --speech, --speech-dir or --queries")
+    if crowded := [job for job in asked if len(job.queries) > MOST_QUERIES]:
+        raise UsageError(f"{crowded[0].name} has over {MOST_QUERIES:,} queries, which is the limit for a video")
     if len(asked) < len(jobs):
         log.warning("left out %d of %d videos: they have no query", len(jobs) - len(asked), len(jobs))
     return asked
@@ -133,3 +155,12 @@ def _picked(jobs: list[Job], patterns: Sequence[str]) -> list[Job]:
         raise UsageError(f"--only {idle[0]} matches none of the videos, which are named like {names[0]}")
     picked = {name for matched in matches.values() for name in matched}
     return [job for job in jobs if job.name in picked or not patterns]
+
+
+def _sharded(jobs: list[Job], shard: str | None) -> list[Job]:
+    """Shard N is shard 0, so a job array may count from either 0 or 1."""
+    if shard is None:
+        return jobs
+    if not (given := re.fullmatch(r"(\d+)/(\d+)", shard)) or not 0 < int(given[2]) >= int(given[1]):
+        raise UsageError(f"--shard takes I/N with I from 0 to N, like 3/8, not {shard!r}")
+    return jobs[(int(given[1]) - 1) % int(given[2]) :: int(given[2])]

@@ -1,20 +1,27 @@
-"""results.json: what became of each query, and where each step's track is kept."""
+"""results.json: what became of each query, and where each step's track is kept.
+
+A finished video gets a small note of its own. The notes count as results at once, and are merged into the file later,
+so neither a kill nor another process in the same folder loses any.
+"""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from filelock import BaseFileLock, FileLock
+
 from sayseg.errors import InputError, UsageError
-from sayseg.pipeline.answer import Answer
-from sayseg.pipeline.cache import Cache
-from sayseg.pipeline.files import write_json
+from sayseg.pipeline.cache import Cache, key_of
+from sayseg.pipeline.files import natural, write_json
 from sayseg.stages.track import Track
 
 FORMAT = 1
 FILE = "results.json"
 
 _SIGNATURE = "sayseg_results"
+_NOTES = ".finished"
 
 
 def is_output(folder: Path) -> bool:
@@ -35,17 +42,16 @@ class Results:
             )
         except (ValueError, LookupError):
             self.videos = {}
+        self.notes = sorted((folder / _NOTES).glob("*.json"))
+        for file in self.notes:
+            with suppress(FileNotFoundError, ValueError):
+                self.videos |= json.loads(file.read_bytes())
+        self._document: tuple[str, dict[str, Any]] | None = None
 
     def require_reached(self, video: str) -> None:
         """A run that was stopped may leave an earlier run's masks for the videos that it did not reach."""
         if video not in self.videos and is_output(self.folder):
             raise InputError(f"the run in {self.folder} did not get to {video}: run the same command again")
-
-    def record(self, video: str, answers: Sequence[Answer], about: Mapping[str, Any]) -> None:
-        self.videos[video] = {**about, "queries": {answer.query.id: answer.to_json() for answer in answers}}
-
-    def save(self) -> None:
-        write_json(self.folder / FILE, {_SIGNATURE: FORMAT, "videos": self.videos}, indent=1)
 
     @property
     def steps(self) -> dict[str, Any]:
@@ -62,9 +68,11 @@ class Results:
         if video not in self.videos or not (file := self.folder / "tracks" / f"{video}.json").is_file():
             return None
         try:
-            return json.loads(file.read_bytes())
+            if not self._document or self._document[0] != video:
+                self._document = video, json.loads(file.read_bytes())
         except ValueError as error:
             raise InputError(f"{file} is damaged: run the same command again") from error
+        return self._document[1]
 
     def tracks(self, video: str, step: str | None = None) -> dict[str, Track]:
         """Return a step's tracks from the cache, or the final ones, by query id. Failed queries have none."""
@@ -80,3 +88,23 @@ class Results:
         if None in stored.values():
             raise InputError(f"{cache.root} no longer has step {step} of {video}: run the same command again")
         return {id_: Track.from_json(track) for id_, track in stored.items()}
+
+
+def note(folder: Path, video: str, record: Mapping[str, Any]) -> None:
+    write_json(folder / _NOTES / f"{key_of(video)}.json", {video: record})
+
+
+def publish(folder: Path, forget: Collection[str] = ()) -> Results:
+    """Merge the notes into results.json, without these videos."""
+    with locked(folder):
+        results = Results(folder)
+        kept = sorted(results.videos.keys() - forget, key=lambda name: (natural(name), name))
+        results.videos = {name: results.videos[name] for name in kept}
+        write_json(folder / FILE, {_SIGNATURE: FORMAT, "videos": results.videos}, indent=1)
+        for file in results.notes:
+            file.unlink()
+    return results
+
+
+def locked(folder: Path) -> BaseFileLock:
+    return FileLock(folder / _NOTES / "lock")

@@ -7,19 +7,26 @@ import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.metadata import version
+from typing import Any
 
 from sayseg.errors import InputError
 from sayseg.pipeline.answer import Answer
 from sayseg.pipeline.cache import Cache, key_of
+from sayseg.pipeline.provision import is_here
 from sayseg.pipeline.recipe import Recipe
+from sayseg.stages.fuse import Vote
 from sayseg.stages.query import Query
+from sayseg.stages.refer.handed import HandedMask
 from sayseg.stages.runtime import Runtime
 from sayseg.stages.step import Scene, Step, attempt
 from sayseg.stages.track import Track
 from sayseg.stages.video import Video
+from sayseg.weights.released import Released
 
 StepProgress = Callable[[str, int, int], None]
 """Takes a step's name, how much of its work is done, and how much there is."""
+
+_HANDED = HandedMask()
 
 
 class _OtherDevice(Exception):
@@ -33,7 +40,7 @@ class Runner:
         # Keys need the device, and asking PyTorch for it takes longer than a whole cached run. So what it said last
         # time on this machine is believed until a network has to run.
         machine = [platform.node(), sys.executable, version("torch"), os.environ.get("CUDA_VISIBLE_DEVICES")]
-        self._machine = key_of([machine, runtime.device])
+        self._machine = key_of([machine, runtime.device, runtime.turn])
         self.runtime = Runtime(cache.get("devices", self._machine) or runtime.device, runtime.precision)
 
     def answer(self, video: Video, queries: Sequence[Query], progress: StepProgress) -> list[Answer]:
@@ -42,6 +49,23 @@ class Runner:
             return self._answer(video, queries, progress, seconds)
         except _OtherDevice:
             return self._answer(video, queries, progress, seconds)
+
+    def cached(self, video: Video, queries: Sequence[Query]) -> tuple[dict[str, int], dict[str, str]]:
+        """Return how many queries each step has in the cache, and why others would fail. Nothing is run."""
+        tracks: dict[str, dict[str, Any]] = {}
+        keys: dict[str, dict[str, str]] = {}
+        errors: dict[str, str] = {}
+        for name, step in self._steps.items():
+            due = [q for q in queries if q.id not in errors and any(q.id not in tracks[n] for n in step.inputs)]
+            waiting = {query.target for query in due if isinstance(step, Vote)} - {None}
+            ready = [q for q in queries if q.id not in errors and q not in due and q.target not in waiting]
+            # A checkpoint's key is a hash of its file, and asking for that would download it.
+            has_files = all(is_here(weights) for weights in step.weights if isinstance(weights, Released))
+            scene = Scene(video, ready * has_files, tracks, keys, self.runtime, self._cache, lambda done, total: None)
+            keys[name] = self._keys(step, scene, errors)
+            stored = self._stored(keys[name])
+            tracks[name] = {id_: stored[key] for id_, key in keys[name].items() if key in stored}
+        return {name: len(made.keys() - errors.keys()) for name, made in tracks.items()}, errors
 
     def _answer(
         self, video: Video, queries: Sequence[Query], progress: StepProgress, seconds: dict[str, dict[str, float]]
@@ -54,7 +78,9 @@ class Runner:
             scene = Scene(video, alive, tracks, keys, self.runtime, self._cache, partial(progress, name))
             started = time.perf_counter()
             keys[name] = self._keys(step, scene, errors)
-            outcomes, computed = self._outcomes(step, scene, keys[name])
+            outcomes = self._stored(keys[name])
+            computed = {*keys[name].values()} - outcomes.keys()
+            outcomes |= self._compute(step, scene, {id_: key for id_, key in keys[name].items() if key in computed})
             tracks[name] = {}
             for id_, key in keys[name].items():
                 if isinstance(outcome := outcomes[key], InputError):
@@ -73,36 +99,43 @@ class Runner:
         return answers
 
     def _keys(self, step: Step, scene: Scene, errors: dict[str, str]) -> dict[str, str]:
-        runtime = self.runtime.identity if step.uses_models else None
         keys = {}
         for query in scene.queries:
-            if isinstance(decided_by := attempt(step.decided_by, scene, query), InputError):
+            doer = _doer(step, query)
+            if isinstance(decided_by := attempt(doer.decided_by, scene, query), InputError):
                 errors[query.id] = str(decided_by)
             else:
+                runtime = self.runtime.identity if doer.uses_models else None
                 keys[query.id] = key_of([scene.video.digest, runtime, decided_by])
         return keys
 
-    def _outcomes(
-        self, step: Step, scene: Scene, keys: dict[str, str]
-    ) -> tuple[dict[str, Track | InputError], set[str]]:
-        """Return the outcome for each key, and which of them were computed now."""
+    def _stored(self, keys: dict[str, str]) -> dict[str, Track | InputError]:
+        stored = {key: self._cache.get("tracks", key) for key in {*keys.values()}}
+        return {key: Track.from_json(data) for key, data in stored.items() if data}
+
+    def _compute(self, step: Step, scene: Scene, keys: dict[str, str]) -> dict[str, Track | InputError]:
+        """Return the outcome for each of these queries' keys."""
         askers = {keys[query.id]: query for query in scene.queries if query.id in keys}
-        stored = {key: self._cache.get("tracks", key) for key in askers}
-        outcomes: dict[str, Track | InputError] = {key: Track.from_json(data) for key, data in stored.items() if data}
-        computed = askers.keys() - outcomes.keys()
-        if computed:
-            if step.uses_models:
+        outcomes = {}
+        for doer in _HANDED, step:
+            if not (queries := [query for query in askers.values() if _doer(step, query) is doer]):
+                continue
+            if doer.uses_models:
                 self._confirm_device()
                 while self._unchecked:
                     self._unchecked.pop().check()
-            for query, outcome in step.run(scene, [query for key, query in askers.items() if key in computed]):
+            for query, outcome in doer.run(scene, queries):
                 outcomes[keys[query.id]] = outcome
                 if isinstance(outcome, Track):
                     self._cache.put("tracks", keys[query.id], outcome.to_json())
-        return outcomes, computed
+        return outcomes
 
     def _confirm_device(self) -> None:
         believed, self.runtime = self.runtime, self._requested.resolve()
         if self.runtime != believed:
             self._cache.put("devices", self._machine, self.runtime.device)
             raise _OtherDevice
+
+
+def _doer(step: Step, query: Query) -> Step:
+    return _HANDED if query.mask and not step.inputs else step

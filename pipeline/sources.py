@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from sayseg.pipeline.files import visible
-from sayseg.pipeline.movie import Movie
+from sayseg.pipeline.movie import Movie, promised_length
 from sayseg.pipeline.pictures import FrameFiles
 from sayseg.stages.query import Query
 from sayseg.stages.step import Memory
@@ -30,6 +30,8 @@ class Job:
     name: str
     open: Callable[[Memory], Video]
     queries: Sequence[Query] = ()
+    length: Callable[[], int] = int
+    """A quick guess at the number of frames, or 0."""
 
 
 def find_videos(source: Path, skip: Callable[[Path], bool]) -> list[Job]:
@@ -44,7 +46,9 @@ def find_videos(source: Path, skip: Callable[[Path], bool]) -> list[Job]:
     for name, (path, frames) in zip(short, found, strict=True):
         if taken[name.casefold()] > 1:  # clip.mp4 beside clip.mov: the extension tells them apart
             name = path.relative_to(source).as_posix() if path != source else f"{name}.frames"
-        jobs.append(Job(name, partial(FrameFiles, name, frames)) if frames else _job(name, path))
+        jobs.append(
+            Job(name, partial(FrameFiles, name, frames), (), partial(len, frames)) if frames else _job(name, path)
+        )
     return jobs
 
 
@@ -57,7 +61,7 @@ def _short_name(path: Path, source: Path) -> str:
 def _job(name: str, file: Path) -> Job:
     if file.suffix.lower() in PICTURES:
         return Job(name, partial(FrameFiles, name, [file]))
-    return Job(name, partial(Movie, name, file))
+    return Job(name, partial(Movie, name, file), (), partial(promised_length, file))
 
 
 def _walk(folder: Path, skip: Callable[[Path], bool], above: tuple[Path, ...]) -> Iterator[tuple[Path, list[Path]]]:

@@ -42,7 +42,7 @@ class Display:
         if self._videos[0] != progress.videos_done:
             self._videos = progress.videos_done, _left(now - self._started, progress.videos_done, progress.videos)
         title, left = (
-            f"{progress.video}: {progress.step}",
+            f"{progress.video}: {progress.step}".removeprefix(": "),
             _left(now - self._step_started, progress.done, progress.total),
         )
         several = progress.videos > 1

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from sayseg.pipeline.answer import Answer
     from sayseg.pipeline.api import run
     from sayseg.pipeline.batch import Progress
+    from sayseg.pipeline.comparing import Change, compare
     from sayseg.pipeline.exporting import export
+    from sayseg.pipeline.report.index import report
     from sayseg.pipeline.scoring import score
     from sayseg.pipeline.submitting import check, submit
     from sayseg.stages.query import Query
@@ -26,6 +28,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Answer",
+    "Change",
     "InputError",
     "Progress",
     "Query",
@@ -34,7 +37,9 @@ __all__ = [
     "Track",
     "UsageError",
     "check",
+    "compare",
     "export",
+    "report",
     "run",
     "score",
     "submit",
@@ -44,12 +49,15 @@ __all__ = [
 # Imported on first use, so that the command line starts without NumPy and the codecs.
 _HOMES = {
     "Answer": "pipeline.answer",
+    "Change": "pipeline.comparing",
     "Progress": "pipeline.batch",
     "Query": "stages.query",
     "Scores": "eval.scores",
     "Track": "stages.track",
     "check": "pipeline.submitting",
+    "compare": "pipeline.comparing",
     "export": "pipeline.exporting",
+    "report": "pipeline.report.index",
     "run": "pipeline.api",
     "score": "pipeline.scoring",
     "submit": "pipeline.submitting",

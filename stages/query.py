@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from sayseg.errors import UsageError
+from sayseg.errors import InputError, UsageError
+from sayseg.stages.video import Video
 
 
 @dataclass(frozen=True)
@@ -18,11 +19,27 @@ class Query:
     text: str | None = None
     recording: str | Path | None = None
     target: str | None = None
+    keyframe: str | int | None = None
+    """The name of the frame that the object is taken from, if the user chooses it."""
+    mask: str | Path | None = None
+    """A picture of the object on that frame, or on the frame that the file is named after. No referrer is asked."""
 
     def __post_init__(self) -> None:
         require_plain_name(self.id, "query id")
         if self.text is not None and self.recording is not None:
             raise UsageError(f"query {self.id} has both text and a recording: give one")
+
+    def keyframe_in(self, video: Video) -> int | None:
+        """Return the index of the frame that the user chose. ``7`` serves for ``00007``."""
+        if self.keyframe is None and self.mask is None:
+            return None
+        name, frames = Path(self.mask or "").stem if self.keyframe is None else str(self.keyframe), video.frames
+        if name in frames:
+            return frames.index(name)
+        for index, frame in enumerate(frames):
+            if name.isdecimal() and frame.isdecimal() and int(name) == int(frame):
+                return index
+        raise InputError(f"there is no frame {name!r} to be its keyframe: give one from {frames[0]} to {frames[-1]}")
 
 
 def require_plain_name(name: str, what: str) -> None:

@@ -20,6 +20,8 @@ _loaded: dict[Hashable, Any] = {}
 class Runtime:
     device: str = "auto"
     precision: str = "float32"
+    turn: int | None = None
+    """Which of a machine's workers this is. They take its GPUs in turn."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", self.device):
@@ -45,6 +47,8 @@ class Runtime:
         device = present[0] if self.device == "auto" else self.device
         if device not in present:
             raise UsageError(f"there is no device {device!r} here, only {', '.join(present)}")
+        if device == "cuda" and self.turn is not None:
+            device = gpus[self.turn % len(gpus)]
         if (device, self.precision) == ("cpu", "bfloat16") and not (
             torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
         ):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from statistics import fmean
 from typing import Any, Self
 
 import numpy as np
@@ -41,6 +42,11 @@ class Track:
     def pixels(self, index: int) -> Pixels:
         """Return one frame's mask, blank if the frame was not examined."""
         return self.masks[index].decode() if index in self.masks else np.zeros(self.size, bool)
+
+    def overlap(self, other: "Track") -> float:
+        """The mean IoU on the frames that both examined, or 1 if there is none."""
+        shared = self.masks.keys() & other.masks.keys()
+        return fmean(self.masks[index].overlap(other.masks[index]) for index in shared) if shared else 1.0
 
     def to_json(self) -> dict[str, Any]:
         masks = map(self.masks.get, range(self.length))

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from sayseg.pipeline.cli import cache, deliver, recipe, run, score, train, weights
+from sayseg.pipeline.cli import cache, deliver, inspect, recipe, run, score, train, weights
 
 app = typer.Typer(
     help="Say or type which object you mean, and get its mask in every frame of a video.",
@@ -16,8 +16,10 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command(cls=run.KeepsOrder)(run.run)
-for command in score.score, deliver.submit, deliver.check, deliver.export, recipe.recipe, cache.cache:
+for command in score.score, inspect.report, inspect.compare, deliver.submit, deliver.check, deliver.export:
     app.command()(command)
+app.command()(recipe.recipe)
+app.command()(cache.cache)
 app.add_typer(train.app, name="train")
 app.add_typer(weights.app, name="weights")
 

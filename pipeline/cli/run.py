@@ -3,16 +3,13 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 from typer.core import TyperCommand
 
 from sayseg.pipeline.cli.shared import Device, Precision, Split, explained
-
-if TYPE_CHECKING:
-    from sayseg.pipeline.answer import Answer
 
 
 class KeepsOrder(TyperCommand):
@@ -39,6 +36,13 @@ def run(
     queries: Annotated[
         Path | None, Option(metavar="FILE", help="A CSV, TSV or JSON table: video, text or recording, id, target.")
     ] = None,
+    corrections: Annotated[
+        Path | None, Option(metavar="FILE", help="A table that changes queries: video, id, text, keyframe or mask.")
+    ] = None,
+    start: Annotated[
+        str | None, Option(metavar="FRAME|TIME", help="Begin here: a frame's number, or a time like 4s or 1:30.")
+    ] = None,
+    end: Annotated[str | None, Option(metavar="FRAME|TIME", help="Stop just before here.")] = None,
     only: Annotated[list[str] | None, Option(metavar="NAME", help="Just these videos. Takes * and ?.")] = None,
     write: Annotated[
         list[str] | None, Option(metavar="masks|overlays|none", help="What to write beside the tracks. [default: both]")
@@ -69,20 +73,24 @@ def run(
     cache: Annotated[Path | None, Option(metavar="DIR", help="Where steps are cached, instead of OUT/cache.")] = None,
     device: Device = "auto",
     precision: Precision = "float32",
+    workers: Annotated[int | None, Option(metavar="N", help="Processes, which share the GPUs or cores.")] = None,
+    ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster.")] = None,
+    shard: Annotated[str | None, Option(metavar="I/N", help="Do one of N shares of the videos.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show what is cached, due and missing, and stop.")] = False,
 ) -> None:
     """Segment the objects that the queries mean. Queries are numbered from 0 in the order given."""
-    from sayseg.pipeline.batch import run_batch
+    from sayseg.pipeline.cli.watch import watch
     from sayseg.pipeline.noising import Noise
     from sayseg.pipeline.output import OPTIONAL
+    from sayseg.pipeline.part import Span
+    from sayseg.pipeline.preview import preview
     from sayseg.pipeline.recipe import Changes, load_recipe
     from sayseg.pipeline.request import Request
-    from sayseg.pipeline.terminal import Display
     from sayseg.stages.runtime import Runtime
 
     given: dict[str, Iterator[str | Path]] = {"text": iter(text or ()), "speech": iter(speech or ())}
     said = [next(given[kind]) for kind in context.meta["order"]]
-    display, failures = Display(), []
-    with explained(), display.running():
+    with explained():
         steps = load_recipe(recipe, Changes(listen, refer or (), propagate, _number(thr), _number(thr_s), until, group))
         request = Request(
             source,
@@ -98,14 +106,16 @@ def run(
             queries,
             only or (),
             write or OPTIONAL,
+            corrections,
+            Span.given(start, end),
+            shard,
+            workers,
+            ray,
         )
-        for answers in run_batch(request, display.show):
-            failures += [f"{a.video}, query {a.query.id}: {a.error}" for a in answers if a.error is not None]
-            with display.paused():
-                typer.echo("\n".join(map(_summary, answers)))
-    for failure in failures:
-        typer.echo(f"failed: {failure}", err=True)
-    raise typer.Exit(1 if failures else 0)
+        if not dry_run:
+            raise typer.Exit(watch(request, request.work()))
+        for line in preview(request, request.work()):
+            typer.echo(line)
 
 
 def _number(text: str | None) -> Any:
@@ -113,15 +123,3 @@ def _number(text: str | None) -> Any:
         with suppress(ValueError, TypeError):
             return kind(text)  # type: ignore[arg-type]
     return text
-
-
-def _summary(answer: "Answer") -> str:
-    words = answer.query.text or answer.heard
-    asked = f"{answer.video}/{answer.query.id}" + (f" {words!r}" if words else "")
-    if answer.error is not None:
-        return f"{asked}: failed"
-    track = answer.track
-    partly = f", {len(track.masks)} of {track.length} frames examined" if len(track.masks) < track.length else ""
-    if track.keyframe is None:
-        return f"{asked}: not found{partly}"
-    return f"{asked}: found, keyframe {answer.frames[track.keyframe]}, confidence {answer.confidence:.2f}{partly}"

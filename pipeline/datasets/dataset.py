@@ -76,7 +76,12 @@ class Dataset(ABC):
 
     def jobs(self) -> list[Job]:
         return [
-            Job(name, partial(self.open, name), [Query(id_, said.exp) for id_, said in entry.expressions.items()])
+            Job(
+                name,
+                partial(self.open, name),
+                [Query(id_, said.exp) for id_, said in entry.expressions.items()],
+                partial(len, entry.frames or ()),
+            )
             for name, entry in self.videos.items()
         ]
 

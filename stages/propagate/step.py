@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
+from sayseg.errors import InputError
 from sayseg.stages.mask import Mask, Pixels
 from sayseg.stages.query import Query
 from sayseg.stages.runtime import Runtime
@@ -63,6 +64,10 @@ class Propagate(Step, frozen=True):
 
     def _seed(self, scene: Scene, query: Query) -> Seed | None:
         track = scene.tracks[self.input][query.id]
+        if (forced := query.keyframe_in(scene.video)) is not None:
+            if not (mask := track.masks.get(forced)) or not mask.area:
+                raise InputError(f"step {self.input} has nothing on its keyframe, {scene.video.frames[forced]}")
+            return forced, mask
         for chooser in reversed(self.inputs):  # a borrowed keyframe where the input is blank would track nothing
             keyframe = scene.tracks[chooser][query.id].keyframe
             if keyframe is not None and (mask := track.masks.get(keyframe)) and mask.area:

@@ -53,11 +53,12 @@ class ZeroShot(Refer, frozen=True):
 
     def decided_by(self, scene: Scene, query: Query) -> Any:
         said = self.recording_key(scene, query) or clean(query.text or "")
-        settings = [self.every, self.at_least, self.word_rules, self.alternatives]
+        settings = [self._frames(scene, query), self.word_rules, self.alternatives]
         return ["zeroshot", _CHOICE_VERSION, self._proposer, settings, said]
 
     def run(self, scene: Scene, queries: Sequence[Query]) -> Iterator[tuple[Query, Track | InputError]]:
-        frames = sample(len(scene.video.frames), self.every, self.at_least)
+        wanted = {query: {*self._frames(scene, query)} for query in queries}
+        frames = sorted(set().union(*wanted.values()))
         understand = partial(self._understand, phrase_embedder(scene.memory, scene.runtime))
         choices = {}
         for done, query in enumerate(queries):
@@ -68,8 +69,9 @@ class ZeroShot(Refer, frozen=True):
                 choices[query] = choice
         for done, (index, proposals) in enumerate(self.propose(scene, frames) if choices else (), len(queries) + 1):
             scene.progress(done, len(queries) + len(frames))
-            for choice in choices.values():
-                choice.consider(index, proposals)
+            for query, choice in choices.items():
+                if index in wanted[query]:
+                    choice.consider(index, proposals)
         for query, choice in choices.items():
             yield query, choice.track(scene.video)
 
@@ -86,6 +88,10 @@ class ZeroShot(Refer, frozen=True):
         for index in frames:
             key = [self._proposer, scene.runtime.identity, scene.video.digest, index]
             yield index, [*map(Proposal.from_json, scene.memory.remember("proposals", key, partial(compute, index)))]
+
+    def _frames(self, scene: Scene, query: Query) -> list[int]:
+        forced = query.keyframe_in(scene.video)
+        return sample(len(scene.video.frames), self.every, self.at_least) if forced is None else [forced]
 
     @property
     def _proposer(self) -> Any:

@@ -1,0 +1,62 @@
+"""A part of a video, from --start to --end."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Self
+
+from sayseg.errors import InputError, UsageError
+from sayseg.stages.video import Picture, Video
+
+Moment = int | float
+"""A whole number counts frames from 0. A float is seconds."""
+
+_TIME = re.compile(r"((?:\d+:){0,2}\d+(?:\.\d+)?)s?")
+_ROUNDING = 1e-6  # seconds
+
+
+@dataclass(frozen=True)
+class Span:
+    start: Moment = 0
+    end: Moment | None = None
+    """The first moment that is left out."""
+
+    @classmethod
+    def given(cls, start: Moment | str | None, end: Moment | str | None) -> Self:
+        span = cls(_moment(start or 0), None if end is None else _moment(end))
+        if span.end == 0 or (type(span.start) is type(span.end) and span.start >= (span.end or 0)):
+            raise UsageError(f"--end {end} is not after --start {start or 0}")
+        return span
+
+    def of(self, video: Video) -> Video:
+        length = len(video.frames)
+        start, end = (
+            at if isinstance(at, int) else bisect_left(video.times, at - _ROUNDING)
+            for at in (self.start, length if self.end is None else self.end)
+        )
+        if not (kept := range(length)[start:end]):
+            raise InputError(f"no frame is between --start and --end: it has {length}, in {video.times[-1]:.1f} s")
+        return video if len(kept) == length else _Part(video, kept)
+
+
+class _Part:
+    """Its frames keep their names."""
+
+    def __init__(self, whole: Video, kept: range) -> None:
+        self._whole, self._kept, self.name, self.size = whole, kept, whole.name, whole.size
+        self.frames: Sequence[str] = whole.frames[kept.start : kept.stop]
+        self.times: Sequence[float] = [t - whole.times[kept.start] for t in whole.times[kept.start : kept.stop + 1]]
+        self.digest = f"{whole.digest} {kept.start}:{kept.stop}"
+
+    def read(self, indices: Sequence[int]) -> Iterator[Picture]:
+        return self._whole.read([self._kept[index] for index in indices])
+
+
+def _moment(given: Moment | str) -> Moment:
+    if (text := str(given).strip()).isdecimal():
+        return int(text)
+    if not (time := _TIME.fullmatch(text)):
+        raise UsageError(f"{given!r} is neither a frame's number, like 120, nor a time, like 4s or 1:30.5")
+    return reduce(lambda seconds, part: 60 * seconds + float(part), time[1].split(":"), 0.0)
