@@ -11,7 +11,7 @@ from sayseg.pipeline.cli import app
 from sayseg.stages.propagate.sam2 import Sam2Propagate
 
 from parity import save_checkpoint, synthetic_state
-from samples import ColourTracker
+from samples import ColourTracker, clip, save_dataset, save_frames
 
 
 @pytest.fixture(autouse=True)
@@ -57,3 +57,14 @@ def checkpoint(tmp_path_factory):
     folder = tmp_path_factory.mktemp("checkpoints")
     yield cache(lambda model: save_checkpoint(folder / f"{model}.pth", synthetic_state(model)))
     shutil.rmtree(folder)
+
+
+@pytest.fixture
+def run(tracker, cli):
+    """Run the command on a data set of three videos, from a given mask for each query."""
+    save_dataset("set", videos=["a", "b", "c[1]"])
+    _, red, green = clip()
+    for video in "a", "b", "c[1]":
+        for id_, masks in enumerate([red, red, green]):
+            save_frames(f"given/{video}/{id_}", {10: masks[2]})
+    return lambda *options, out="out": cli("run", "set", "--refer", "given", "--out", out, *options)

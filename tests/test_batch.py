@@ -1,15 +1,16 @@
-"""Folders of videos: tables of queries, picking videos, choosing outputs, pruning the cache."""
+"""Folders of videos: tables of queries, picking videos, parts and outputs, corrections, comparing, pruning."""
 
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import sayseg
 from sayseg.pipeline.sources import Job
 from sayseg.pipeline.table import with_table
 
-from samples import clip, save_dataset, save_frames
+from samples import clip, load_masks, save, save_frames, save_movie
 
 JOBS = [Job(name, None) for name in ("beach/IMG_0001", "park/IMG_0001", "caf\xe9", "clip.mp4", "clip.mov")]
 CLEAN = [("beach/IMG_0001", "0", "the dog, left"), ("beach/IMG_0001", "1", "a cat"), ("caf\xe9", "0", "cup")]
@@ -75,16 +76,6 @@ def test_an_ambiguous_table_is_refused_with_its_cause(content, cause):
         read(content)
 
 
-@pytest.fixture
-def run(tracker, cli):
-    save_dataset("set", videos=["a", "b", "c[1]"])
-    _, red, green = clip()
-    for video in "a", "b", "c[1]":
-        for id_, masks in enumerate([red, red, green]):
-            save_frames(f"given/{video}/{id_}", {10: masks[2]})
-    return lambda *options: cli("run", "set", "--refer", "given", "--out", "out", *options)
-
-
 def test_a_table_replaces_a_data_sets_queries(run):
     Path("q.tsv").write_text("video\ttext\tid\ttarget\nb\tgreen\t2\tit\n")
     outcome = run("--queries", "q.tsv")
@@ -113,3 +104,105 @@ def test_pruning_removes_only_cache_entries(run, cli):
     assert cli("cache", "out", "--prune", "all").code == 0
     assert [path for path in Path("out/cache").rglob("*") if path.is_file()] == [mine]
     assert sayseg.score("out", "set", step="final").jf == 100
+
+
+def test_shards_cover_every_video_once_whether_counted_from_0_or_1(run):
+    for first in 0, 1:
+        lines = [line for n in range(5) for line in run("--shard", f"{first + n}/5").stdout.splitlines()]
+        assert len(lines) == len({*lines}) == 9
+    assert sayseg.score("out", "set").jf == 100
+    assert [run("--shard", wrong).code for wrong in ("3/2", "0/0", "1")] == [2, 2, 2]
+
+
+@pytest.mark.parametrize(("start", "end"), [("2", "4"), ("0.08s", "0:00.16"), (2, 0.13)])
+def test_a_part_keeps_its_frames_names(tracker, start, end):
+    frames, red, _ = clip()
+    save_frames("given/a/0", {3: red[3]})
+    [answer] = sayseg.run(save_movie("a.mp4", frames), refer="given", start=start, end=end, out="out")
+    assert [file.stem for file in sorted(Path("out/masks/a/0").iterdir())] == ["00002", "00003"] == answer.frames
+    assert (answer.masks != red[2:4]).mean() < 0.01 < answer.masks.mean()
+
+
+@pytest.mark.parametrize(
+    ("options", "code"), [(["--start", 6], 1), (["--start", 3, "--end", 3], 2), (["--start", -1], 2), (["--end", 0], 2)]
+)
+def test_a_part_without_frames_is_refused(run, options, code):
+    assert run(*options).code == code
+
+
+def test_a_dry_run_tells_what_is_due_and_touches_nothing(run, tracker, cli):
+    assert "step refined: 0 cached, 9 to compute" in run("--dry-run").stdout
+    assert not Path("out").exists()
+    run("--only", "a")
+    save_frames("given/b/2", {10: clip()[2][3]})
+    before, followed = {path: path.stat().st_mtime_ns for path in Path("out").rglob("*")}, tracker.followed
+    lines = run("--dry-run", "--write", "masks").stdout.splitlines()
+    assert lines[:2] == [
+        "a: frames 6, queries 3, all cached",
+        "b: frames 6, queries 3, to compute: coarse for 1, refined for 1, final for 1",
+    ]
+    assert "54 in masks/, 3 in tracks/" in lines[-2]
+    assert (before, followed) == ({path: path.stat().st_mtime_ns for path in Path("out").rglob("*")}, tracker.followed)
+    assert "aot" in cli("run", "set", "--recipe", "stbridge", "--out", "o", "--dry-run").stdout.splitlines()[-1].lower()
+
+
+def test_a_wrong_request_loses_no_results(run):
+    run()
+    assert run("--device", "cuda:99").code == 2
+    assert sayseg.score("out", "set").jf == 100
+
+
+def test_ctrl_c_keeps_what_was_finished(run, tracker, monkeypatch):
+    def interrupt(picture):
+        raise KeyboardInterrupt
+
+    save_frames("given/b/2", {5: clip()[2][1]})
+    run("--only", "a")
+    with monkeypatch.context() as patch:
+        patch.setattr(tracker, "encode", interrupt)
+        outcome = run()
+    assert (outcome.code, "stopped after 1 of 3" in outcome.stderr) == (130, True)
+    assert [*json.loads(Path("out/results.json").read_text())["videos"]] == ["a"]
+    assert run().query("a")["steps"]["refined"]["cached"]
+
+
+def test_a_correction_reruns_only_its_query(run, tracker):
+    run()
+    save("fix/00020.png", clip()[2][4])
+    Path("fix/list.csv").write_text("video,id,mask,text\nb,0,00020.png,\na,1,,other words\n")
+    outcome = run("--corrections", "fix/list.csv", "--only", "b")
+    assert np.array_equal(load_masks("out/masks/b/0"), clip()[2])
+    assert [outcome.query("b", id_)["steps"]["refined"]["cached"] for id_ in "012"] == [False, True, True]
+    assert run("--corrections", "fix/list.csv").query("a", "1")["text"] == "other words"
+
+
+def test_a_keyframe_can_be_forced(run):
+    save_frames("given/a/0", {20: clip()[2][4]})
+    Path("c.csv").write_text("Video;ID;Keyframe\na;0;20\na;1;00005\na;2;99\n")
+    outcome = run("--corrections", "c.csv")
+    assert np.array_equal(load_masks("out/masks/a/0"), clip()[2])
+    assert "nothing on its keyframe" in outcome.query("a", "1")["error"]
+    assert "no frame '99'" in outcome.query("a", "2")["error"]
+    Path("c.csv").write_text("video,id,text\na,7,it\n")
+    assert "0, 1, 2" in run("--corrections", "c.csv").stderr
+
+
+def test_comparing_names_the_first_step_that_differs_and_the_change_in_score(run, cli):
+    run()
+    save_frames("given/b/1", {10: clip()[2][2]})
+    run(out="second")
+    assert cli("compare", "out", "second").stdout.splitlines() == [
+        "b/1: step coarse: its input differs; J&F 100.0 to 0.0 (-100.0)",
+        "1 of 9 queries differ; J&F -11.1 on average",
+    ]
+    run("--same-target", "--only", "b", out="voted")
+    changes = {(change.video, change.id): change for change in sayseg.compare("second", "voted")}
+    assert [changes["b", id_].step for id_ in "012"] == ["final", "final", None]
+    assert changes["a", "0"].why == "not in the second run"
+
+
+def test_a_run_records_its_weights_and_versions(run):
+    run()
+    record = json.loads(Path("out/results.json").read_text())["videos"]["a"]
+    assert len(record["weights"]["refined"]["facebook/sam2.1-hiera-tiny"]) == 40
+    assert (record["version"], record["libraries"]["numpy"]) == (sayseg.__version__, np.__version__)

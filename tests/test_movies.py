@@ -64,10 +64,11 @@ def test_wide_pixels_are_stretched():
     assert video.size == next(video.read([1])).shape[:2] == (48, 96)
 
 
-def test_a_wrong_frame_count_in_the_header_is_ignored():
+@pytest.mark.parametrize("claimed", [200, 9_000_000])
+def test_a_wrong_frame_count_in_the_header_is_ignored(claimed):
     data = bytearray(save_movie("a.avi", clip(9)[0], "mpeg4").read_bytes())
     for chunk, offset in (b"avih", 24), (b"strh", 40):
-        data[data.index(chunk) + offset] = 200
+        data[(at := data.index(chunk) + offset) : at + 4] = claimed.to_bytes(4, "little")
     Path("a.avi").write_bytes(data)
     assert len(open_movie("a.avi").frames) == 9
 
@@ -106,3 +107,11 @@ def test_the_overlay_suits_browsers_and_tints_only_the_object(length, height, wi
     assert len(shown) == length
     assert shown[-1, 3 * height // 4, width // 4] == pytest.approx([162, 86, 124], abs=8)
     assert shown[-1, 3 * height // 4, 7 * width // 8] == pytest.approx([100, 100, 100], abs=8)
+
+
+def test_going_backwards_decodes_a_long_group_of_pictures_once(monkeypatch):
+    monkeypatch.setattr(movie, "_BACKWARDS_BYTES", 4 * 48 * 64 * 3)
+    video = open_movie(save_movie("a.mp4", clip(60)[0], options={"g": "999", "sc_threshold": "0"}))
+    starts, decode = [], video._decode
+    monkeypatch.setattr(video, "_decode", lambda start, indices: starts.append(start) or decode(start, indices))
+    assert (len(list(video.read(range(59, -1, -1)))), starts) == (60, [0])

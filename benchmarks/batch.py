@@ -1,0 +1,60 @@
+"""What a run costs outside its models: memory and time a frame on long videos, and time a video on tiny ones."""
+
+import multiprocessing
+import resource
+import sys
+import time
+from argparse import ArgumentParser
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import sayseg
+from sayseg.stages.mask import Mask
+from sayseg.stages.propagate.sam2 import Sam2Propagate
+from sayseg.stages.runtime import Runtime
+
+sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
+from samples import clip, save_frames, save_movie
+
+
+class Redness:
+    """Stands in for the network, whose cost would hide everything else."""
+
+    def encode(self, picture):
+        return picture
+
+    def follow(self, frame, seed):
+        return lambda later: Mask.encode(later[..., 0] > 128, 0.5)
+
+
+def prepare(folder, videos, length, size):
+    """One group of pictures for the whole video, and the seed on its last frame."""
+    for number in range(videos):
+        frames, red, _ = clip(length, *size)
+        frames[:, -8:, :8, 2], frames[:, -8:, 8:16, 2] = 8 * (number % 32), 8 * (number // 32)  # no two alike
+        save_movie(folder / f"in/{number}.mp4", frames, options={"g": "99999", "preset": "ultrafast"})
+        save_frames(folder / f"given/{number}/0", {length - 1: red[-1]})
+
+
+def measure(folder):
+    Sam2Propagate.tracker = lambda self, runtime: Redness()
+    Runtime().resolve()
+    started = time.perf_counter()
+    answers = sayseg.run(folder / "in", refer=folder / "given", out=folder / "out")
+    assert all("refined" in answer.seconds for answer in answers)
+    return time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+
+
+def main():
+    ArgumentParser(description=__doc__).parse_args()
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh:
+        for videos, length, size in (1, 300, (480, 854)), (1, 3000, (480, 854)), (1000, 4, (48, 64)):
+            with TemporaryDirectory() as name:
+                fresh.apply(prepare, (Path(name), videos, length, size))
+                seconds, peak = fresh.apply(measure, (Path(name),))
+            each = f"{1000 * seconds / videos:.1f} ms a video, {1000 * seconds / videos / length:.1f} ms a frame"
+            print(f"{videos} x {length} frames: {each}, {peak} MiB resident", flush=True)
+
+
+if __name__ == "__main__":
+    main()
