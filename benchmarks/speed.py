@@ -12,9 +12,9 @@ from transformers import Sam2VideoConfig, Sam2VideoModel
 
 from sayseg.stages.networks import load_aot
 from sayseg.stages.propagate.aot_tracker import AotTracker
+from sayseg.stages.propagate.sam2_tracker import Sam2Tracker
 from sayseg.stages.refer.clip_reader import ClipReader
 from sayseg.stages.runtime import Runtime
-from sayseg.stages.sam2 import Sam2Tracker
 from sayseg.third_party.referformer.text import encode_text
 from sayseg.third_party.sam2.network import Sam2
 
@@ -56,7 +56,7 @@ def referring(model, runtime, frames, queries):
 def tracking(model, runtime, frames, queries):
     """SAM 2 keeps its whole memory: what thinning saves depends on the masks, which mean nothing here."""
     network, (pictures, labels) = loaded(model, runtime.device), synthetic_clip(frames, 480, 854, 1, queries)
-    tracker = Sam2Tracker(network, 1024, 1) if model == "sam2" else AotTracker(network, 5, 25)
+    tracker = Sam2Tracker(network, 1024, False, 1) if model == "sam2" else AotTracker(network, 5, 25)
 
     def work():
         with runtime.computing():

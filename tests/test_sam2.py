@@ -40,7 +40,11 @@ def follow(frames, seed, stride, device="cpu"):
     network = load_sam2("sam2.1-tiny", device)
     first, *rest = (prepare(network.layers.memory_attention, network.encode(frame, SIDE)) for frame in frames)
     follower = Follower(network, first, seed.to(device), stride)
-    return torch.stack([follower.step(frame).logits.cpu() for frame in rest])
+    logits = []
+    for frame in rest:
+        follower.remember(frame, found := follower.predict(frame))
+        logits.append(found.logits.cpu())
+    return torch.stack(logits)
 
 
 @pytest.fixture(scope="module")

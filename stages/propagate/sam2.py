@@ -16,8 +16,10 @@ _VERSION = 1
 
 class Sam2Propagate(Propagate, frozen=True):
     propagate: str
-    side: int = Field(1024, ge=128, le=2048, multiple_of=32)
-    """Frames are resized to a square of this side."""
+    side: int = Field(640, ge=128, le=2048, multiple_of=32)
+    """What the network sees is resized to a square of this side."""
+    zoom: bool = True
+    """Whether it sees only the surroundings of the object, for as long as it stays inside them."""
     background_stride: int = Field(3, ge=1, le=8)
     """Remembered frames keep one background cell in this many, each way."""
 
@@ -26,9 +28,10 @@ class Sam2Propagate(Propagate, frozen=True):
         return [SAM2[self.propagate]]
 
     def identity(self, memory: Memory) -> Any:
-        return [_VERSION, str(SAM2[self.propagate]), self.side, self.background_stride]
+        return [_VERSION, str(SAM2[self.propagate]), self.side, self.zoom, self.background_stride]
 
     def tracker(self, runtime: Runtime) -> Tracker[Any]:
-        from sayseg.stages.sam2 import Sam2Tracker, load_sam2
+        from sayseg.stages.propagate.sam2_tracker import Sam2Tracker
+        from sayseg.stages.sam2 import load_sam2
 
-        return Sam2Tracker(runtime.load(load_sam2, self.propagate), self.side, self.background_stride)
+        return Sam2Tracker(runtime.load(load_sam2, self.propagate), self.side, self.zoom, self.background_stride)
