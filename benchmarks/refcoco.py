@@ -1,8 +1,7 @@
-"""How often the right RefCOCO object is picked, typed and spoken by a synthetic voice. Needs the train extra."""
+"""How often the right RefCOCO object is picked on held-out pictures, typed and spoken by Piper (the train extra)."""
 
 import wave
 from functools import cache
-from statistics import fmean
 
 from huggingface_hub import hf_hub_download
 
@@ -34,9 +33,11 @@ def spoken(query, folder):
 
 
 def report(title, answers, boxes):
-    """A query that fails counts as wrong."""
-    right = fmean(not a.error and is_right(a.track.masks[0], boxes[a.video, a.query.id]) for a in answers)
-    print(f"{title}: {100 * right:.1f}% of {len(answers)}, {sum(bool(a.error) for a in answers)} failed", flush=True)
+    """A query that fails or finds nothing counts as wrong."""
+    found = [answer for answer in answers if not answer.error and answer.found]
+    right = sum(is_right(answer.track.masks[0], boxes[answer.video, answer.query.id]) for answer in found)
+    shares = f"{100 * right / len(answers):.1f}% right, {100 - 100 * len(found) / len(answers):.1f}% empty or failed"
+    print(f"{title}: of {len(answers)}, {shares}", flush=True)
 
 
 def main():
@@ -44,19 +45,13 @@ def main():
     parser.add_argument("--listen")
     options = parser.parse_args()
     root = options.data / "refcoco"
-    boxes, jobs = true_boxes(root), open_dataset(root).jobs()
-    typed = sayseg.run(root, cache=options.cache)
-    report("typed, all", typed, boxes)
+    boxes, held_out = true_boxes(root), open_dataset(root).jobs()[1::2]
+    report("typed", sayseg.run(root, only=[job.name for job in held_out], cache=options.cache), boxes)
     heard = []
-    for title, half in ("held-out half", jobs[1::2]), ("fitted half", jobs[::2]):
-        names = {job.name for job in half}
-        report(f"typed, {title}", [answer for answer in typed if answer.video in names], boxes)
-        for job in half:
-            queries = [spoken(query, options.cache / "spoken") for query in job.queries]
-            frames = root / "JPEGImages" / job.name
-            heard += sayseg.run(frames, queries=queries, listen=options.listen, cache=options.cache)
-        report(f"spoken, {title}", [answer for answer in heard if answer.video in names], boxes)
-    report("spoken, all", heard, boxes)
+    for job in held_out:
+        queries = [spoken(query, options.cache / "spoken") for query in job.queries]
+        heard += sayseg.run(root / "JPEGImages" / job.name, queries=queries, listen=options.listen, cache=options.cache)
+    report("spoken", heard, boxes)
 
 
 if __name__ == "__main__":

@@ -96,11 +96,11 @@ def _rearranged(default: Tables, changes: Changes) -> Tables:
         suffix = f"-{number}" if len(referrers) > 1 else ""
         coarse, refined = f"coarse{suffix}", f"refined{suffix}"
         tables[coarse] = {"refer": referrer}
-        if referrer == default["coarse"]["refer"]:
+        if is_default := referrer == default["coarse"]["refer"]:
             # With nothing to carry masks between sampled frames, every frame has to be examined.
             tables[coarse] = default["coarse"] | tables[coarse] | ({"every": 1} if propagator == "none" else {})
         if propagator != "none":
-            tables[refined] = {"propagate": propagator, "input": coarse}
+            tables[refined] = (default["refined"] if is_default else {}) | {"propagate": propagator, "input": coarse}
         voters.append([*tables][-1])
     return tables | {"final": default["final"] | {"vote": voters}}
 

@@ -7,7 +7,7 @@ import sayseg
 from sayseg.pipeline.cache import Cache
 from sayseg.stages.listen import listener
 from sayseg.stages.listen.audio import RATE, read_sound
-from sayseg.stages.refer.sentence import clean
+from sayseg.stages.refer.wording import clean
 from sayseg.stages.refer.zeroshot import ZeroShot
 from sayseg.stages.runtime import Runtime
 

@@ -7,7 +7,8 @@ from typing import Any
 from pydantic import Field
 
 from sayseg.stages.checkpoint import Checkpoint, Weights
-from sayseg.stages.propagate.step import Propagate, Tracker
+from sayseg.stages.propagate.pursuit import Tracker
+from sayseg.stages.propagate.step import Propagate
 from sayseg.stages.runtime import Runtime
 from sayseg.stages.step import Memory
 from sayseg.weights.released import AOT

@@ -1,36 +1,28 @@
 """What every propagator does, whichever network follows the objects."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Protocol, TypeVar
+from functools import cache, partial
+from typing import Any
 
 from sayseg.errors import InputError
-from sayseg.stages.mask import Mask, Pixels
+from sayseg.stages.mask import Mask
+from sayseg.stages.propagate.pursuit import Pursuit, Tracker
 from sayseg.stages.query import Query
 from sayseg.stages.runtime import Runtime
 from sayseg.stages.step import Memory, Scene, Step
 from sayseg.stages.track import Track
-from sayseg.stages.video import Picture
 
-Frame = TypeVar("Frame")
 Seed = tuple[int, Mask]
-
-
-class Tracker(Protocol[Frame]):
-    def encode(self, picture: Picture) -> Frame:
-        """Do the work on a frame that all objects share."""
-        ...
-
-    def follow(self, frame: Frame, seed: Pixels) -> Callable[[Frame], Mask]:
-        """Start on one object. The result takes each next frame in turn and returns the object's mask in it."""
-        ...
 
 
 class Propagate(Step, frozen=True):
     input: str
     keyframe_from: str | None = None
     """A step whose choice of keyframe is used instead of the input's own. The mask is still the input's."""
+    recover: bool = False
+    """Whether the input's other frames say what to do about a lost object: start again from them, or stop looking."""
 
     @abstractmethod
     def identity(self, memory: Memory) -> Any:
@@ -47,7 +39,8 @@ class Propagate(Step, frozen=True):
         # The seed, not the query: sentences that find the same object share one track.
         seed = self._seed(scene, query)
         start = [seed[0], seed[1].counts] if seed else bool(scene.tracks[self.input][query.id].masks)
-        return ["propagate", self.identity(scene.memory), start]
+        sightings = [[index, mask.counts] for index, mask in sorted(self._sightings(scene, query).items())]
+        return ["propagate", self.identity(scene.memory), start, *([sightings, scene.video.times] if sightings else ())]
 
     def run(self, scene: Scene, queries: Sequence[Query]) -> Iterator[tuple[Query, Track]]:
         size, length = scene.video.size, len(scene.video.frames)
@@ -59,8 +52,8 @@ class Propagate(Step, frozen=True):
                 yield query, Track(size, length, dict.fromkeys(range(length), Mask.empty(size)))
             else:  # never looked for, so it goes on abstaining
                 yield query, Track(size, length, {})
-        for (query, (keyframe, _)), masks in zip(seeds.items(), self._sweep(scene, [*seeds.values()]), strict=True):
-            yield query, Track(size, length, masks, seeded_at=keyframe)
+        for query, masks in self._sweep(scene, seeds).items():
+            yield query, Track(size, length, masks, seeded_at=seeds[query][0])
 
     def _seed(self, scene: Scene, query: Query) -> Seed | None:
         track = scene.tracks[self.input][query.id]
@@ -74,28 +67,32 @@ class Propagate(Step, frozen=True):
                 return keyframe, mask
         return None
 
-    def _sweep(self, scene: Scene, seeds: Sequence[Seed]) -> list[dict[int, Mask]]:
+    def _sightings(self, scene: Scene, query: Query) -> Mapping[int, Mask]:
+        return scene.tracks[self.input][query.id].masks if self.recover else {}
+
+    def _sweep(self, scene: Scene, seeds: Mapping[Query, Seed]) -> dict[Query, dict[int, Mask]]:
         """Go through the video once each way. An object joins when its keyframe comes by."""
-        masks = [{keyframe: replace(mask, confidence=1.0)} for keyframe, mask in seeds]
-        length = len(scene.video.frames)
+        masks = {query: {keyframe: replace(mask, confidence=1.0)} for query, (keyframe, mask) in seeds.items()}
+        video, length = scene.video, len(scene.video.frames)
         if not seeds or length == 1:
             return masks
         tracker = self.tracker(scene.runtime)
-        keyframes = [keyframe for keyframe, _ in seeds]
+        keyframes = [keyframe for keyframe, _ in seeds.values()]
         done, total = 0, len(seeds) * (length - 1)
         scene.progress(done, total)
         for indices in range(min(keyframes), length), range(max(keyframes), -1, -1):
             if len(indices) == 1:
                 continue
-            followers: dict[int, Callable[[Any], Mask]] = {}
-            for index, picture in zip(indices, scene.video.read(indices), strict=True):
+            pursuits: dict[Query, Pursuit] = {}
+            for index, picture in zip(indices, video.read(indices), strict=True):
                 with scene.runtime.computing():
-                    frame = tracker.encode(picture)
-                    for number, follower in followers.items():
-                        masks[number][index] = follower(frame)
-                    done += len(followers)
-                    for number, (keyframe, seed) in enumerate(seeds):
+                    frame = cache(partial(tracker.encode, picture))
+                    for query, pursuit in pursuits.items():
+                        masks[query][index] = pursuit.step(index, frame)
+                    done += len(pursuits)
+                    for query, (keyframe, seed) in seeds.items():
                         if keyframe == index != indices[-1]:
-                            followers[number] = tracker.follow(frame, seed.decode())
+                            pursuits[query] = Pursuit(tracker, video, self._sightings(scene, query))
+                            pursuits[query].start(index, frame, seed)
                 scene.progress(done, total)
         return masks

@@ -1,49 +1,28 @@
-"""Choosing among proposals: a weighted sum of cues, on one scale for all frames."""
+"""Choosing one object among the proposals of all the examined frames."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
 
 import numpy as np
 
 from sayseg.stages.mask import Mask
+from sayseg.stages.refer.cues import WEIGHTS, Meaning, picking_cues, weighed
+from sayseg.stages.refer.lineup import Lineup
+from sayseg.stages.refer.linking import Chain
+from sayseg.stages.refer.motion import Point, fits_motion
 from sayseg.stages.refer.phrases import Embed
-from sayseg.stages.refer.proposal import Embedding, Proposal
-from sayseg.stages.refer.sentence import Sentence
-from sayseg.stages.track import Track
-from sayseg.stages.video import Video
+from sayseg.stages.refer.presence import LEAST_LIKENESS, likeness, presence
 
-# Log odds for each unit of a cue, from benchmarks/fit_cues.py.
-WEIGHTS = {
-    "alone": 22.0,
-    "in context": 22.0,
-    "head alone": 14.0,
-    "head in context": 11.0,
-    "label": 14.0,
-    "certainty": 3.5,
-    "size": 0.73,
-    "central": 0.45,
-    "side": 6.8,
-    "height": 8.0,
-    "middle": 4.5,
-    "depth": 5.0,
-    "stated size": 0.97,
-}
+# Without labels, these would only favour walls and lawns for their size.
+_UNLABELLED = WEIGHTS | dict.fromkeys(("label", "kind", "family", "typical", "certainty", "size", "odd size"), 0)
 _CANDIDATES = 5
-
-
-@dataclass(frozen=True)
-class Meaning:
-    """What is compared with proposals: embeddings of the sentence and of its opening noun phrase, and its places."""
-
-    whole: Embedding
-    head: Embedding
-    places: frozenset[str] = frozenset()
-
-    @classmethod
-    def of(cls, sentence: Sentence, whole: Embedding, embed: Embed) -> Self:
-        return cls(whole, whole if sentence.head == sentence.text else embed(sentence.head), sentence.places)
+_SOFTNESS = 3  # an object that is seen e times as often may score this much lower
+_MOTION = 3.0
+_NEARLY = 4.0  # a score this close to the best still fits
+_SURE = 3.0  # more presence than this does not make up for a less likely hearing
 
 
 @dataclass(frozen=True)
@@ -52,73 +31,92 @@ class Reading:
 
     meaning: Meaning
     heard: str | None = None
-    log_probability: float = 0.0
+    log_odds: float = 0.0
+    """Against the likeliest reading."""
 
 
-def cues(meaning: Meaning, proposal: Proposal, embed: Embed) -> dict[str, float]:
-    """Measure how a proposal fits a sentence. Positions run from -0.5 to 0.5 across the frame."""
-    height, width = proposal.mask.size
-    left, top, right, bottom = proposal.mask.box
-    x, y = (left + right) / (2 * width) - 0.5, (top + bottom) / (2 * height) - 0.5
-    size = math.log(proposal.mask.area / (height * width))
-    whole, head = proposal.views @ meaning.whole, proposal.views @ meaning.head
+@dataclass(frozen=True)
+class Cast:
+    """The proposals of the examined frames, and which are one object. It is the same for every query."""
 
-    def asked(place: str, opposite: str = "") -> int:
-        return (place in meaning.places) - (opposite in meaning.places)
-
-    return {
-        "alone": float(whole[0]),
-        "in context": float(whole[1]),
-        "head alone": float(head[0]),
-        "head in context": float(head[1]),
-        "label": float(embed(proposal.label) @ meaning.head),
-        "certainty": math.log(proposal.certainty),
-        "size": size,
-        "central": -math.hypot(x, y) * (not meaning.places),
-        "side": asked("right", "left") * x,
-        "height": asked("bottom", "top") * y,
-        "middle": asked("middle") * -abs(x),
-        "depth": asked("near", "far") * (bottom / height - 0.5),
-        "stated size": (asked("large", "small") + asked("near", "far") / 2) * (size + 3),
-    }
+    frames: Sequence[int]
+    lineups: Mapping[int, Lineup]
+    """Of the frames that have any."""
+    chains: Sequence[Chain]
+    labelled: bool
 
 
 class Choice:
-    """One query's best proposal in each frame it has been shown.
+    """A proposal's odds are summed over the readings, so what is in the picture helps to tell "girl" from "pearl"."""
 
-    A proposal's odds are summed over the readings, so what is in the picture helps to tell "girl" from "pearl".
-    """
+    def __init__(self, readings: Sequence[Reading], cast: Cast, embed: Embed) -> None:
+        self._readings, self.cast, self._embed = readings, cast, embed
+        self._presences = [self._presence(reading.meaning) for reading in readings]
+        odds = [reading.log_odds for reading in readings]
+        self.presence: float = max(np.minimum(self._presences, _SURE) + odds)
+        """Above 0 if the object seems to be there."""
+        self.likeness = max(
+            (float(likeness(readings[0].meaning, lineup, embed).max()) for lineup in cast.lineups.values()),
+            default=-math.inf,
+        )
 
-    def __init__(self, readings: Sequence[Reading], embed: Embed) -> None:
-        self._readings, self._embed = readings, embed
-        self._ranked: dict[int, list[tuple[float, str, Mask]]] = {}
-        self._totals: dict[int, float] = {}
-        self._heard: dict[int, str | None] = {}
+    def made(self, background: Callable[[], Sequence[Point]]) -> tuple[dict[int, Mask], dict[str, Any]]:
+        """Return the best object's masks, on the frames where it fits nearly as well as on its best, and notes.
 
-    def consider(self, index: int, proposals: Sequence[Proposal]) -> None:
-        table = np.array([[self._score(r, proposal) for proposal in proposals] for r in self._readings])
-        scores = np.logaddexp.reduce(table, 0)
-        scored = [(score, p.label, p.mask) for score, p in zip(scores.tolist(), proposals, strict=True)]
-        self._ranked[index] = sorted(scored, key=lambda entry: -entry[0])[:_CANDIDATES]
-        self._totals[index] = float(np.logaddexp.reduce(scores))
-        if proposals:
-            self._heard[index] = self._readings[int(table[:, scores.argmax()].argmax())].heard
+        Its confidence there is its share among all the objects, and lower on the other frames.
+        """
+        lineups, chains = self.cast.lineups, self.cast.chains
+        tables = [self._scores(*pair) for pair in zip(self._readings, self._presences, strict=True)]
+        scores = {index: np.logaddexp.reduce([table[index] for table in tables]) for index in lineups}
+        totals = np.array([self._total(chain, scores, background) for chain in chains])
+        shares, chain = np.exp(totals - np.logaddexp.reduce(totals)), chains[int(totals.argmax())]
+        keyframe = max(chain, key=lambda index: scores[index][chain[index]])
+        reading = self._readings[int(np.argmax([table[keyframe][chain[keyframe]] for table in tables]))]
+        masks = {
+            index: self._mask(reading.meaning, lineups[index], scores[index], place, shares.max() * math.exp(-behind))
+            for index, place in chain.items()
+            if (behind := scores[keyframe][chain[keyframe]] - scores[index][place]) < _NEARLY
+        }
+        seen = [(share, chain[keyframe]) for share, chain in zip(shares, chains, strict=True) if keyframe in chain]
+        ranked = [(lineups[keyframe].proposals[place], share) for share, place in sorted(seen)[::-1][:_CANDIDATES]]
+        candidates = [
+            {"label": p.label, "box": [*p.mask.box], "confidence": round(float(share), 3)} for p, share in ranked
+        ]
+        return masks, ({"heard": reading.heard} if reading.heard else {}) | {"candidates": candidates}
 
-    def track(self, video: Video) -> Track:
-        """A confidence is the best proposal's share among its frame's rivals, lowered as a score falls short of it."""
-        masks = dict.fromkeys(self._ranked, Mask.empty(video.size))
-        heard, notes = self._readings[0].heard, {}
-        if winners := {index: ranked[0] for index, ranked in self._ranked.items() if ranked}:
-            keyframe = max(winners, key=lambda index: winners[index][0])
-            total, heard = self._totals[keyframe], self._heard[keyframe]
-            for index, (score, _, mask) in winners.items():
-                masks[index] = replace(mask, confidence=round(math.exp(score - total), 6))
-            notes["candidates"] = [
-                {"label": label, "box": list(mask.box), "confidence": round(math.exp(score - total), 3)}
-                for score, label, mask in self._ranked[keyframe]
-            ]
-        return Track(video.size, len(video.frames), masks, {"heard": heard, **notes} if heard else notes)
+    def _presence(self, meaning: Meaning) -> float:
+        if not (lineups := self.cast.lineups.values()):
+            return -math.inf
+        if not self.cast.labelled:
+            return max(float(likeness(meaning, lineup, self._embed).max()) for lineup in lineups) - LEAST_LIKENESS
+        if not meaning.sentence.names_something:
+            return _SURE
+        return max(float(presence(meaning, lineup, self._embed).max()) for lineup in lineups)
 
-    def _score(self, reading: Reading, proposal: Proposal) -> float:
-        measured = cues(reading.meaning, proposal, self._embed)
-        return reading.log_probability + sum(weight * measured[name] for name, weight in WEIGHTS.items())
+    def _scores(self, reading: Reading, present: float) -> dict[int, Any]:
+        """Log odds of the reading together with each proposal."""
+        scores = {}
+        for index, lineup in self.cast.lineups.items():
+            cues = picking_cues(reading.meaning, lineup, self._embed)
+            if self.cast.labelled:
+                scores[index] = weighed(cues, WEIGHTS)
+            else:
+                scores[index] = weighed(cues, _UNLABELLED) + 2 * likeness(reading.meaning, lineup, self._embed)
+        offset = reading.log_odds - np.logaddexp(0, -present) - np.logaddexp.reduce(np.concatenate([*scores.values()]))
+        return {index: each + offset for index, each in scores.items()}
+
+    def _total(self, chain: Chain, scores: Mapping[int, Any], background: Callable[[], Sequence[Point]]) -> float:
+        total = _SOFTNESS * np.logaddexp.reduce([scores[index][place] / _SOFTNESS for index, place in chain.items()])
+        if len(chain) > 1 and (motion := self._readings[0].meaning.sentence.motion):
+            lineups = self.cast.lineups
+            centres = {index: (lineups[index].x[place], lineups[index].y[place]) for index, place in chain.items()}
+            total += _MOTION * fits_motion(motion, centres, background())
+        return total
+
+    def _mask(self, meaning: Meaning, lineup: Lineup, scores: Any, place: int, confidence: float) -> Mask:
+        """A plural takes in the others of its kind: as many as it says, or those that fit nearly as well."""
+        count, own = meaning.sentence.count, lineup.proposals[place].mask
+        fitting = lineup.of_kind(meaning.sentence.kind) * (count or scores > scores[place] - _NEARLY)
+        others = [n for n in np.argsort(-scores) if fitting[n] and n != place][: count and count - 1]
+        pixels = reduce(np.logical_or, (lineup.proposals[n].mask.decode() for n in others), own.decode())
+        return Mask.encode(pixels, max(confidence, 1e-6))

@@ -8,7 +8,7 @@ import numpy as np
 
 from sayseg.stages.arrays import Floats
 from sayseg.stages.listen.space import Space
-from sayseg.stages.refer.sentence import clean
+from sayseg.stages.refer.wording import clean
 from sayseg.stages.runtime import Runtime
 from sayseg.stages.step import Memory
 from sayseg.weights.catalogue import SIGLIP

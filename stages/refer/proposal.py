@@ -18,7 +18,7 @@ class Proposal:
     certainty: float
     """The detector's probability for the label."""
     views: Embedding
-    """(2, D), unit length: the object alone, and the object in its blurred surroundings."""
+    """(2, D), unit length: the object alone, and its box cut from the frame."""
 
     def to_json(self) -> dict[str, Any]:
         return {

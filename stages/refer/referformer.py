@@ -12,8 +12,8 @@ from sayseg.errors import InputError
 from sayseg.stages.checkpoint import Checkpoint, Weights
 from sayseg.stages.mask import Mask
 from sayseg.stages.query import Query
-from sayseg.stages.refer.sentence import description
 from sayseg.stages.refer.step import Refer
+from sayseg.stages.refer.wording import description
 from sayseg.stages.step import Scene
 from sayseg.stages.track import Track
 from sayseg.weights.catalogue import ROBERTA_TOKENIZER

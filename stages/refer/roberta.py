@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 from sayseg.errors import QueryTooLong
 from sayseg.stages.arrays import Floats, packed, unpacked
 from sayseg.stages.listen.space import Space
-from sayseg.stages.refer.sentence import description
+from sayseg.stages.refer.wording import description
 from sayseg.stages.runtime import Runtime
 from sayseg.stages.step import Memory
 from sayseg.third_party.referformer.text import LONGEST, Text, encode_text

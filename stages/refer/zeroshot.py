@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cache, lru_cache, partial
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -10,18 +10,26 @@ from pydantic import Field, field_validator
 
 from sayseg.errors import InputError
 from sayseg.stages.checkpoint import Weights
+from sayseg.stages.mask import Mask
 from sayseg.stages.query import Query
-from sayseg.stages.refer.choice import Choice, Meaning, Reading
+from sayseg.stages.refer.choice import Cast, Choice, Reading
+from sayseg.stages.refer.cues import Meaning
+from sayseg.stages.refer.lineup import Lineup
+from sayseg.stages.refer.linking import link
+from sayseg.stages.refer.motion import background_path
 from sayseg.stages.refer.phrases import Embed, phrase_embedder, siglip_space
 from sayseg.stages.refer.proposal import Embedding, Proposal
-from sayseg.stages.refer.sentence import Sentence, clean
+from sayseg.stages.refer.sentence import Sentence
 from sayseg.stages.refer.step import Refer
+from sayseg.stages.refer.wording import clean
 from sayseg.stages.step import Scene, attempt
 from sayseg.stages.track import Track
 from sayseg.weights.catalogue import DETR, SAM2, SIGLIP
 
-_PROPOSALS_VERSION = 1
-_CHOICE_VERSION = 2
+_PROPOSALS_VERSION = 2
+_CHOICE_VERSION = 3
+_DOUBT = 2.0  # with less presence than this among the detected objects, others are looked for
+_UNLABELLED_EVERY = 4  # examined frames
 
 
 class ZeroShot(Refer, frozen=True):
@@ -34,7 +42,11 @@ class ZeroShot(Refer, frozen=True):
     proposals: int = Field(12, ge=1, le=100)
     """The most objects considered in a frame."""
     word_rules: bool = True
-    """Whether the opening noun phrase and the place words are read, beside the embedding."""
+    """Whether the sentence is read by rule too. The next two settings need that."""
+    any_object: bool = True
+    """Whether objects that DETR does not know are looked for, when none that it found fits well."""
+    absence: bool = True
+    """Whether the answer may be that the object is not there."""
     alternatives: int = Field(5, ge=1)
     """How many of a recogniser's guesses are weighed against the picture."""
 
@@ -53,62 +65,81 @@ class ZeroShot(Refer, frozen=True):
 
     def decided_by(self, scene: Scene, query: Query) -> Any:
         said = self.recording_key(scene, query) or clean(query.text or "")
-        settings = [self._frames(scene, query), self.word_rules, self.alternatives]
-        return ["zeroshot", _CHOICE_VERSION, self._proposer, settings, said]
+        rules = [self.word_rules, self.alternatives, self.any_object, self._may_be_absent(query)]
+        return ["zeroshot", _CHOICE_VERSION, self._proposer, self._frames(scene, query), rules, said]
 
     def run(self, scene: Scene, queries: Sequence[Query]) -> Iterator[tuple[Query, Track | InputError]]:
-        wanted = {query: {*self._frames(scene, query)} for query in queries}
-        frames = sorted(set().union(*wanted.values()))
-        understand = partial(self._understand, phrase_embedder(scene.memory, scene.runtime))
-        choices = {}
-        for done, query in enumerate(queries):
-            scene.progress(done, len(queries) + len(frames))
-            if isinstance(choice := attempt(understand, scene, query), InputError):
-                yield query, choice
+        embed, video = phrase_embedder(scene.memory, scene.runtime), scene.video
+        cast = cache(partial(self.cast, scene))
+        background = cache(
+            lambda: scene.memory.remember("videos", ["background", 1, video.digest], partial(background_path, video))
+        )
+        for query in queries:
+            if isinstance(readings := attempt(partial(self._understand, embed), scene, query), InputError):
+                yield query, readings
+                continue
+            frames = self._frames(scene, query)
+            choice = Choice(readings, cast(frames, True), embed)
+            if self.any_object and choice.presence < _DOUBT and readings[0].meaning.sentence.names_something:
+                fewer = tuple(frames[n] for n in sample(len(frames), _UNLABELLED_EVERY, 2))
+                other = Choice(readings, cast(fewer, False), embed)
+                choice = other if other.presence > 0 and other.likeness > choice.likeness else choice
+            if choice.presence > (0 if self._may_be_absent(query) else -math.inf):
+                masks, notes = choice.made(background)
             else:
-                choices[query] = choice
-        for done, (index, proposals) in enumerate(self.propose(scene, frames) if choices else (), len(queries) + 1):
-            scene.progress(done, len(queries) + len(frames))
-            for query, choice in choices.items():
-                if index in wanted[query]:
-                    choice.consider(index, proposals)
-        for query, choice in choices.items():
-            yield query, choice.track(scene.video)
+                masks, notes = {}, {"heard": readings[0].heard} if readings[0].heard else {}
+            blank = dict.fromkeys(choice.cast.frames if masks else frames, Mask.empty(video.size))
+            yield query, Track(video.size, len(video.frames), blank | masks, notes)
 
-    def propose(self, scene: Scene, frames: Sequence[int]) -> Iterator[tuple[int, list[Proposal]]]:
-        """Yield each frame's proposals, which are cached apart from any query."""
+    def cast(self, scene: Scene, frames: Sequence[int], labelled: bool) -> Cast:
+        """Return the frames' proposals, which are cached apart from any query."""
         pictures = zip(frames, scene.video.read(frames), strict=True)  # lazy: decoded only as far as the cache lacks
+        picture = lru_cache(1)(lambda index: next(picture for at, picture in pictures if at == index))
 
-        def compute(index: int) -> Any:
+        def detected(index: int) -> Any:
             from sayseg.stages.refer.proposer import propose
 
-            picture = next(picture for at, picture in pictures if at == index)
-            return [found.to_json() for found in propose(picture, self.proposals, self.segmenter, scene.runtime)]
+            return [p.to_json() for p in propose(picture(index), self.proposals, self.segmenter, scene.runtime)]
 
-        for index in frames:
-            key = [self._proposer, scene.runtime.identity, scene.video.digest, index]
-            yield index, [*map(Proposal.from_json, scene.memory.remember("proposals", key, partial(compute, index)))]
+        def others(index: int, known: Any) -> Any:
+            from sayseg.stages.refer.proposer import propose_others
 
-    def _frames(self, scene: Scene, query: Query) -> list[int]:
+            masks = [Proposal.from_json(each).mask for each in known]
+            return [p.to_json() for p in propose_others(picture(index), masks, self.segmenter, scene.runtime)]
+
+        lineups = {}
+        for done, index in enumerate(frames):
+            scene.progress(done, len(frames))
+            key = [self._proposer, True, scene.runtime.identity, scene.video.digest, index]
+            stored = scene.memory.remember("proposals", key, partial(detected, index))
+            if not labelled:
+                stored = stored + scene.memory.remember("proposals", ["others", key], partial(others, index, stored))
+            if stored:
+                lineups[index] = Lineup([*map(Proposal.from_json, stored)])
+        return Cast(frames, lineups, link(frames, lineups), labelled)
+
+    def _frames(self, scene: Scene, query: Query) -> tuple[int, ...]:
         forced = query.keyframe_in(scene.video)
-        return sample(len(scene.video.frames), self.every, self.at_least) if forced is None else [forced]
+        return (*sample(len(scene.video.frames), self.every, self.at_least),) if forced is None else (forced,)
+
+    def _may_be_absent(self, query: Query) -> bool:
+        return self.absence and query.keyframe is None
 
     @property
     def _proposer(self) -> Any:
         return [_PROPOSALS_VERSION, str(DETR), str(SAM2[self.segmenter]), str(SIGLIP), self.proposals]
 
-    def _understand(self, embed: Embed, scene: Scene, query: Query) -> Choice:
+    def _understand(self, embed: Embed, scene: Scene, query: Query) -> list[Reading]:
         def meaning(words: str | None, whole: Embedding) -> Meaning:
-            return (
-                Meaning.of(Sentence.parse(words), whole, embed) if words and self.word_rules else Meaning(whole, whole)
-            )
+            sentence = Sentence.parse(words) if words and self.word_rules else Sentence("", "")
+            return Meaning(sentence, whole, whole if sentence.head == sentence.text else embed(sentence.head))
 
         if bridged := self.bridged(scene, query, partial(siglip_space, embed)):
             whole = bridged.states[0] / np.linalg.norm(bridged.states[0])
-            return Choice([Reading(meaning(bridged.words, whole), bridged.words)], embed)
+            return [Reading(meaning(bridged.words, whole), bridged.words)]
         if not (guesses := [*self.guesses(scene, query).items()][: self.alternatives]):
-            return Choice([Reading(meaning(query.text, embed(clean(query.text or ""))))], embed)
-        return Choice([Reading(meaning(words, embed(clean(words))), words, odds) for words, odds in guesses], embed)
+            return [Reading(meaning(query.text, embed(clean(query.text or ""))))]
+        return [Reading(meaning(words, embed(clean(words))), words, odds - guesses[0][1]) for words, odds in guesses]
 
 
 def sample(length: int, every: int, at_least: int) -> list[int]:

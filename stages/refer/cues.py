@@ -1,0 +1,148 @@
+"""How well each of a frame's proposals fits a sentence: a weighted sum of cues, on one scale for all frames."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sayseg.stages.refer.lineup import Lineup
+from sayseg.stages.refer.phrases import Embed
+from sayseg.stages.refer.proposal import Embedding
+from sayseg.stages.refer.sentence import COLOURS, Relation, Sentence
+
+Cues = dict[str, Any]
+"""By name, a number for each proposal or one for them all."""
+
+# Log odds for each unit of a cue, from benchmarks/fit_cues.py.
+WEIGHTS = {
+    "alone": 17.5,
+    "head": 12.6,
+    "cropped": 31.3,
+    "typical": -9.67,
+    "label": 15.4,
+    "kind": 2.52,
+    "family": 1.3,
+    "other family": -1.21,
+    "certainty": 2.71,
+    "size": 0.579,
+    "odd size": -0.667,
+    "colour": 0.501,
+    "sex": 0.202,
+    "side": 8.48,
+    "height": 12.4,
+    "depth": 2.6,
+    "tall": 2.75,
+    "middle": 8.1,
+    "central": 1.11,
+    "size by depth": 1.38,
+    "rivalled": 0.317,
+    "flanked": 4.57,
+    "ordinal": 2.1,
+    "foremost": 0.614,
+    "is the other": -27.2,
+    "towards": 2.67,
+    "close": 5.76,
+}
+_LIKENESS = {"alone": 30, "cropped": 40, "family": 2, "certainty": 3.5, "size": 0.7}  # decides who is a rival
+_MALE, _FEMALE = {"man", "guy", "boy", "male", "dude", "gentleman"}, {"woman", "lady", "girl", "female", "mother"}
+_NESTED = 0.8  # a second box on one object, or on a group, is no rival
+SHARPNESS = 100  # SigLIP's own scale from cosines to logits, roughly
+
+
+@dataclass(frozen=True)
+class Meaning:
+    sentence: Sentence
+    whole: Embedding
+    """From the sentence's text, or from a bridge."""
+    head: Embedding
+
+
+def weighed(cues: Cues, weights: Mapping[str, float]) -> Any:
+    return sum(weight * cues[name] for name, weight in weights.items() if name in cues)
+
+
+def picking_cues(meaning: Meaning, lineup: Lineup, embed: Embed) -> Cues:
+    sentence, cues = meaning.sentence, looks(meaning, lineup, embed)
+    cues |= _places(sentence, lineup) | _among_rivals(sentence, lineup, weighed(cues, _LIKENESS))
+    return cues | (_related(sentence.relation, lineup, embed) if sentence.relation else {})
+
+
+def looks(meaning: Meaning, lineup: Lineup, embed: Embed) -> Cues:
+    """The cues that depend on no other proposal and no position."""
+    sentence, labels = meaning.sentence, np.stack([*map(embed, lineup.labels)])
+    cues = {
+        "alone": lineup.alone @ meaning.whole,
+        "cropped": lineup.cropped @ meaning.whole,
+        "head": lineup.alone @ meaning.head,
+        "label": labels @ meaning.head,
+        "typical": ((lineup.alone + lineup.cropped) * labels).sum(1),  # a clear specimen suits any sentence on its kind
+        "kind": lineup.of_kind(sentence.kind),
+        "family": lineup.of_family(sentence.kind),
+        "certainty": lineup.certainty,
+        "size": lineup.size,
+    }
+    cues["other family"] = sentence.kind.certain * (1 - cues["family"])
+    if sex := bool(_MALE.intersection(sentence.head.split())) - bool(_FEMALE.intersection(sentence.head.split())):
+        leaning = (lineup.alone + lineup.cropped) @ (embed("a man") - embed("a woman")) / 2
+        cues["sex"] = -np.logaddexp(0, -SHARPNESS * sex * leaning)
+    if sentence.colour:
+        form = "person in {}" if sentence.kind.labels == {"person"} else "a {} object"
+        logits = SHARPNESS * lineup.alone @ np.stack([embed(form.format(colour)) for colour in COLOURS]).T
+        cues["colour"] = logits[:, COLOURS.index(sentence.colour)] - np.logaddexp.reduce(logits, 1)
+    return cues
+
+
+def _asked(sentence: Sentence, place: str, opposite: str = "") -> int:
+    return (place in sentence.places) - (opposite in sentence.places)
+
+
+def _directions(sentence: Sentence, lineup: Lineup) -> Cues:
+    """How far each proposal lies in each direction that the sentence names."""
+    return {
+        "side": _asked(sentence, "right", "left") * lineup.x,
+        "height": _asked(sentence, "bottom", "top") * lineup.y,
+        "depth": _asked(sentence, "near", "far") * lineup.boxes[:, 3],
+        "tall": _asked(sentence, "large", "small") * (np.log(lineup.boxes[:, 3] - lineup.boxes[:, 1]) + 1),
+    }
+
+
+def _places(sentence: Sentence, lineup: Lineup) -> Cues:
+    return ({} if sentence.rank else _directions(sentence, lineup)) | {
+        "middle": -np.hypot(lineup.x, lineup.y / 2) * _asked(sentence, "middle"),
+        "central": -np.hypot(lineup.x, lineup.y) * (not sentence.places),
+        "size by depth": _asked(sentence, "near", "far") * (lineup.size + 3),
+        "odd size": (lineup.size.clip(-4) + 2.5) ** 2,
+    }
+
+
+def _among_rivals(sentence: Sentence, lineup: Lineup, likeness: Any) -> Cues:
+    """A proposal's rivals have its label and fit about as well. Each counts from 0 to 1."""
+    same = np.equal.outer(lineup.labels, lineup.labels) & (lineup.nesting < _NESTED)
+    rivals = same * (1 + np.tanh(0.75 * (likeness[None] - likeness[:, None] + 2))) / 2
+
+    def ahead(values: Any) -> Any:
+        return (rivals * (values[None] > values[:, None])).sum(1)
+
+    ranks = [ahead(values) for values in _directions(sentence, lineup).values() if values.any()]
+    flanked = np.maximum(*(np.minimum(ahead(axis), ahead(-axis)) for axis in (lineup.x, lineup.y)))
+    cues = {"rivalled": rivals.sum(1).clip(max=1), "flanked": flanked.clip(max=1) * _asked(sentence, "middle")}
+    if sentence.rank:
+        return cues | {"ordinal": -abs((ranks or [ahead(-lineup.x)])[0] - sentence.rank).clip(max=2)}
+    return cues | {"foremost": -sum(rank.clip(max=2) for rank in ranks)}
+
+
+def _related(relation: Relation, lineup: Lineup, embed: Embed) -> Cues:
+    """Each cue is a mean over the other proposals, weighed by how likely each is to be the other object."""
+    other, named = embed(relation.other), lineup.of_kind(relation.kind)
+    logits = 40 * (lineup.alone + lineup.cropped) @ other + 3 * named + lineup.size / 2
+    odds = np.exp(logits - logits.max()) * (1 - np.eye(len(logits)))
+    detected = 1 if named.any() else 0 if relation.kind.labels else 0.5
+    shares = detected * odds / (odds.sum(1, keepdims=True) + 0.05)
+    right, down, nearer = (np.subtract.outer(axis, axis) for axis in (lineup.x, lineup.y, lineup.boxes[:, 3]))
+    ways = {"left": -right, "right": right, "top": -down, "bottom": down, "near": nearer, "far": -nearer}
+    return {
+        "is the other": lineup.alone @ other - (lineup.alone @ other).mean(),
+        "towards": (shares * np.tanh(10 * ways.get(relation.how, 0))).sum(1),
+        "close": (shares * np.exp(-np.hypot(right, down) / 0.3)).sum(1),
+    }
