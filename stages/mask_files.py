@@ -1,7 +1,9 @@
 """Masks as picture files, the way other tools and paint programs save them."""
 
 import json
+import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,6 +19,7 @@ from sayseg.stages.track import Track
 PNGS = "*.[pP][nN][gG]"
 SCORES = "scores.json"
 
+_WRITERS = 8
 _BRIGHTEST_LABEL = 32  # up to here a picture holds object numbers, not shades
 
 
@@ -70,13 +73,14 @@ def _require_size(file: Path, image: Image.Image, size: tuple[int, int]) -> None
 
 
 def as_png(pixels: Pixels) -> bytes:
-    return cv2.imencode(".png", np.ascontiguousarray(pixels) * np.uint8(255))[1].tobytes()
+    # Run lengths decode column by column, and OpenCV transposes far quicker than NumPy copies.
+    return cv2.imencode(".png", cv2.transpose(pixels.T * np.uint8(255)))[1].tobytes()
 
 
 def write_masks(folder: Path, track: Track, frames: Sequence[str]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for index, frame in enumerate(frames):
-        (folder / f"{frame}.png").write_bytes(as_png(track.pixels(index)))
+    with ThreadPoolExecutor(min(_WRITERS, os.cpu_count() or 1)) as pool:
+        list(pool.map(lambda n: (folder / f"{frames[n]}.png").write_bytes(as_png(track.pixels(n))), range(len(frames))))
 
 
 def read_confidences(folder: Path) -> dict[str, float] | None:

@@ -9,7 +9,7 @@ from typing import Any
 from sayseg.errors import UsageError
 from sayseg.third_party.aot import released as aot
 from sayseg.third_party.aot.network import Aot
-from sayseg.third_party.backbones.convolutional import fold_norms
+from sayseg.third_party.inference import streamline
 from sayseg.third_party.referformer import released as referformer
 from sayseg.third_party.referformer.network import ReferFormer
 from sayseg.third_party.referformer.text import roberta
@@ -38,7 +38,7 @@ def load_referformer(file: Path, _stamp: int, device: str) -> tuple[ReferFormer,
     with _refusing(file):
         size, state, text = referformer.convert(read_state(file))
         network = filled(fitted(partial(ReferFormer, size), state), state, device)
-        fold_norms(network)
+        streamline(network)
         return network, filled(fitted(roberta, text), text, device)
 
 
@@ -46,7 +46,7 @@ def load_aot(file: Path, _stamp: int, device: str) -> Aot:
     with _refusing(file):
         size, state = aot.convert(read_state(file))
         network = filled(fitted(partial(Aot, size), state), state, device)
-        fold_norms(network)
+        streamline(network)
         return network
 
 

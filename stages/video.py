@@ -1,6 +1,7 @@
 """A video: named frames, read lazily."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
 import numpy as np
@@ -29,3 +30,13 @@ class Video(Protocol):
 def numbered(length: int) -> list[str]:
     """Names for frames that have none."""
     return [f"{index:05d}" for index in range(length)]
+
+
+def read_ahead(video: Video, indices: Sequence[int]) -> Iterator[Picture]:
+    """Like ``video.read``, but the next frame is decoded while the caller works on this one."""
+    pictures = video.read(indices)
+    with ThreadPoolExecutor(1) as decoder:
+        coming = decoder.submit(next, pictures, None)
+        while (picture := coming.result()) is not None:
+            coming = decoder.submit(next, pictures, None)
+            yield picture

@@ -13,6 +13,7 @@ from sayseg.stages.query import Query
 from sayseg.stages.runtime import Runtime
 from sayseg.stages.step import Memory, Scene, Step
 from sayseg.stages.track import Track
+from sayseg.stages.video import read_ahead
 
 Seed = tuple[int, Mask]
 
@@ -84,7 +85,7 @@ class Propagate(Step, frozen=True):
             if len(indices) == 1:
                 continue
             pursuits: dict[Query, Pursuit] = {}
-            for index, picture in zip(indices, video.read(indices), strict=True):
+            for index, picture in zip(indices, read_ahead(video, indices), strict=True):
                 with scene.runtime.computing():
                     frame = cache(partial(tracker.encode, picture))
                     for query, pursuit in pursuits.items():

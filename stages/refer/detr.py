@@ -5,6 +5,7 @@ from torch import Tensor
 from torchvision.ops import box_area, box_convert, nms
 from transformers import DetrForObjectDetection
 
+from sayseg.third_party.inference import streamline
 from sayseg.third_party.pixels import imagenet_input
 from sayseg.weights.catalogue import DETR
 from sayseg.weights.pretrained import load_network
@@ -17,6 +18,7 @@ _DUPLICATE_IOU = 0.7
 class Detector:
     def __init__(self, device: str) -> None:
         self._network = load_network(DetrForObjectDetection, DETR).to(device, memory_format=torch.channels_last)
+        streamline(self._network)
 
     def detect(self, picture: Tensor, most: int) -> list[tuple[Tensor, str, float]]:
         """Return the most prominent objects' corners (from 0 to 1), labels and probabilities."""
