@@ -16,6 +16,8 @@ from sayseg.stages.runtime import Runtime
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 from samples import clip, save_frames, save_movie
 
+CASES = (1, 300, (480, 854), 1), (1, 3000, (480, 854), 1), (1000, 4, (48, 64), 1), (1, 60, (1080, 1920), 16)
+
 
 class Redness:
     """Stands in for the network, whose cost would hide everything else."""
@@ -27,13 +29,14 @@ class Redness:
         return lambda later: Mask.encode(later[..., 0] > 128, 0.5)
 
 
-def prepare(folder, videos, length, size):
+def prepare(folder, videos, length, size, queries):
     """One group of pictures for the whole video, and the seed on its last frame."""
     for number in range(videos):
         frames, red, _ = clip(length, *size)
         frames[:, -8:, :8, 2], frames[:, -8:, 8:16, 2] = 8 * (number % 32), 8 * (number // 32)  # no two alike
         save_movie(folder / f"in/{number}.mp4", frames, options={"g": "99999", "preset": "ultrafast"})
-        save_frames(folder / f"given/{number}/0", {length - 1: red[-1]})
+        for query in range(queries):
+            save_frames(folder / f"given/{number}/{query}", {length - 1 - query: red[-1 - query]})
 
 
 def measure(folder):
@@ -48,12 +51,12 @@ def measure(folder):
 def main():
     ArgumentParser(description=__doc__).parse_args()
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh:
-        for videos, length, size in (1, 300, (480, 854)), (1, 3000, (480, 854)), (1000, 4, (48, 64)):
+        for videos, length, size, queries in CASES:
             with TemporaryDirectory() as name:
-                fresh.apply(prepare, (Path(name), videos, length, size))
+                fresh.apply(prepare, (Path(name), videos, length, size, queries))
                 seconds, peak = fresh.apply(measure, (Path(name),))
             each = f"{1000 * seconds / videos:.1f} ms a video, {1000 * seconds / videos / length:.1f} ms a frame"
-            print(f"{videos} x {length} frames: {each}, {peak} MiB resident", flush=True)
+            print(f"{videos} x {length} frames, {queries} queries: {each}, {peak} MiB resident", flush=True)
 
 
 if __name__ == "__main__":

@@ -4,10 +4,12 @@ import sys
 import time
 from argparse import ArgumentParser
 from functools import cache
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import torch
+from torch.utils.flop_counter import FlopCounterMode, sdpa_flop_count
 from transformers import Sam2VideoConfig, Sam2VideoModel
 
 from sayseg.stages.networks import load_aot
@@ -84,6 +86,22 @@ def seconds(work, repeats):
     return min(times)
 
 
+def matrix_rate(runtime):
+    """FLOP/s on large square products: the most that this machine can do."""
+    side = 2048 if runtime.device == "cpu" else 8192
+    matrix = torch.randn(side, side, device=runtime.device)
+    with runtime.computing():
+        return 2 * side**3 / seconds(lambda: (matrix @ matrix)[0, 0].item(), 5)
+
+
+def operations(work):
+    """Those of products, convolutions and attention."""
+    attention = {torch.ops.aten._scaled_dot_product_flash_attention_for_cpu: lambda *s, **_: sdpa_flop_count(*s[:3])}
+    with FlopCounterMode(display=False, custom_mapping=attention) as counter:
+        work()
+    return counter.get_total_flops()
+
+
 def main():
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=MODELS, help="sam2, or names of the parity manifests")
@@ -92,13 +110,16 @@ def main():
     parser.add_argument("--queries", nargs="+", type=int, default=[1, 4])
     parser.add_argument("--frames", type=int, default=12)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--floor", action="store_true", help="on a CPU, also count operations and the least they take")
     options = parser.parse_args()
-    for model in options.models:
-        for precision in options.precision:
-            runtime = Runtime(options.device, precision).resolve()
-            for queries in options.queries:
-                taken = seconds(workload(model, runtime, options.frames, queries), options.repeats)
-                print(f"{model}, {precision}, {queries} queries: {1000 * taken / options.frames:.1f} ms a frame")
+    for model, precision, queries in product(options.models, options.precision, options.queries):
+        runtime = Runtime(options.device, precision).resolve()
+        work = workload(model, runtime, options.frames, queries)
+        line = f"{1000 * seconds(work, options.repeats) / options.frames:.1f} ms a frame"
+        if options.floor:
+            count = operations(work) / options.frames
+            line += f"; {count / 1e9:.0f} GFLOP, at least {1000 * count / matrix_rate(runtime):.0f} ms"
+        print(f"{model}, {precision}, {queries} queries: {line}", flush=True)
 
 
 if __name__ == "__main__":

@@ -77,7 +77,9 @@ def main():
         for four, asked in (group for seed in range(ROUNDS) for group in groups(random.Random(seed))):
             for word in asked:
                 speech = sorted(options.data.glob(f"words/{word}_*"))
-                for answer in sayseg.run(composed(options.data, four), speech=speech, recipe=recipe, cache=options.cache):
+                for answer in sayseg.run(
+                    composed(options.data, four), speech=speech, recipe=recipe, cache=options.cache
+                ):
                     counts[result := outcome(answer, four.index(word))] += 1
                     missed[word] += result != "right"
         shares = ", ".join(f"{name} {100 * count / counts.total():.1f}%" for name, count in counts.items())

@@ -19,6 +19,7 @@ WOMAN = "the woman with blonde hair"
 # A point on each one's back or chest, as (x, y), in every third of the demo clip's first 9 frames. Model-labelled.
 ON_THE_MAN = [(418, 350), (452, 345), (478, 345)]
 ON_THE_WOMAN = [(283, 490), (295, 490), (310, 485)]
+ON_CONES = [(42, 185), (171, 200), (299, 202), (447, 194)]
 RECIPE = """[steps]
 coarse = {refer = "zeroshot", at_least = 1}
 refined = {propagate = "sam2.1-tiny", input = "coarse"}
@@ -76,6 +77,15 @@ def test_new_queries_reuse_the_proposals_and_fail_on_their_own(first_run, monkey
     van, long = sayseg.run(home / "walk.mp4", ["the white van", "a very " * 40 + "long query"], **options)
     assert van.masks[van.keyframe, 70, 680]
     assert "SigLIP reads 64" in long.error
+
+
+def test_what_is_not_there_is_not_found_and_things_without_a_class_are():
+    with av.open(DEMO / "campus.mp4") as container:
+        picture = next(container.decode(video=0)).to_ndarray(format="rgb24")
+    elephant, guitar, tripod, cone = sayseg.run(picture, ["the elephant", "a guitar", "the tripod", "the traffic cone"])
+    assert not (elephant.found or guitar.found or elephant.masks.any())
+    assert tripod.masks[0, 380, 503] and tripod.masks.sum() < 2500
+    assert any(cone.masks[0, y, x] for x, y in ON_CONES) and cone.masks.sum() < 20 * 25
 
 
 def test_a_picture_of_nothing_is_answered_with_not_found_and_a_missing_recording_fails(cli):

@@ -1,4 +1,4 @@
-"""Several guesses at a recording: finding them, weighing them against the picture, and the shipped bridges."""
+"""Several guesses at a recording: finding them, and the shipped bridges."""
 
 import math
 from pathlib import Path
@@ -11,10 +11,7 @@ import sayseg
 from sayseg.pipeline.cache import Cache
 from sayseg.stages.listen.beams import Beams
 from sayseg.stages.listen.bridge import understand
-from sayseg.stages.mask import Mask
-from sayseg.stages.refer.choice import Choice, Meaning, Reading
 from sayseg.stages.refer.phrases import phrase_embedder, siglip_space
-from sayseg.stages.refer.proposal import Proposal
 from sayseg.stages.refer.roberta import stock_roberta
 from sayseg.stages.runtime import Runtime
 from sayseg.weights.catalogue import BRIDGES
@@ -23,7 +20,7 @@ from parity import save_checkpoint, synthetic_state
 from samples import DEMO, clip
 
 SAID = "the man in the red and blue jacket"
-FRAMES, RED, GREEN = clip(2)
+FRAMES = clip(2)[0]
 
 
 def test_spellings_of_one_sentence_share_a_beam():
@@ -36,21 +33,6 @@ def test_spellings_of_one_sentence_share_a_beam():
         ("girl", 0.6),
         ("Pearl", 0.4),
     ]
-
-
-@pytest.mark.parametrize(("doubt", "heard", "mask"), [(-1, "girl", GREEN[0]), (-20, "pearl", RED[0])])
-def test_the_picture_decides_between_close_guesses_only(doubt, heard, mask):
-    axes = np.eye(3, dtype=np.float32)
-    proposals = [
-        Proposal(Mask.encode(pixels, 1), "thing", 1, np.stack([fit * axis] * 2))
-        for pixels, fit, axis in [(RED[0], 0.03, axes[0]), (GREEN[0], 0.1, axes[1])]
-    ]
-    readings = [Reading(Meaning(axes[0], axes[0]), "pearl"), Reading(Meaning(axes[1], axes[1]), "girl", doubt)]
-    choice = Choice(readings, lambda _: axes[2])
-    choice.consider(0, proposals)
-    choice.consider(1, [])
-    track = choice.track(type("Video", (), {"size": mask.shape, "frames": "ab"}))
-    assert (track.notes["heard"], np.array_equal(track.pixels(0), mask)) == (heard, True)
 
 
 @pytest.mark.models

@@ -1,10 +1,15 @@
 """Our tracker against transformers' own, on the real weights at a small size."""
 
+from pathlib import Path
+
 import av
+import cv2
+import numpy as np
 import pytest
 import torch
 from transformers import Sam2VideoConfig, Sam2VideoInferenceSession, Sam2VideoModel
 
+import sayseg
 from sayseg.stages.sam2 import load_sam2
 from sayseg.third_party.pixels import imagenet_input
 from sayseg.third_party.sam2.follower import Follower
@@ -12,7 +17,7 @@ from sayseg.third_party.sam2.memory import prepare
 from sayseg.weights.catalogue import SAM2
 from sayseg.weights.hub import folder
 
-from samples import DEMO
+from samples import DEMO, save_frames
 
 pytestmark = pytest.mark.models
 
@@ -82,3 +87,21 @@ def test_bfloat16_follows_the_same_object(frames, seed, reference, device):
         pytest.skip("needs a processor with bfloat16")
     with torch.autocast(device, torch.bfloat16):
         assert overlap(follow(frames, seed, 3, device), reference) > 0.9
+
+
+def test_a_small_object_is_masked_only_while_it_is_in_view():
+    """It enters late, leaves, and comes back far outside the window that it was last seen in."""
+    with av.open(DEMO / "campus.mp4") as container:
+        grass = next(container.decode(video=0)).to_ndarray(format="rgb24")[335:440, 60:210].repeat(2, 0).repeat(2, 1)
+    places = [None, (60, 150), (75, 150), None, (250, 60), (260, 60)]
+    frames, truth = np.stack([grass] * len(places)), np.zeros((len(places), 210, 300), np.uint8)
+    for frame, mask, place in zip(frames, truth, places, strict=True):
+        if place:
+            frame[cv2.circle(mask, place, 10, 1, -1) > 0] = 230, 40, 40
+    save_frames("given/video/0", {1: truth[1] > 0})
+    Path("r.toml").write_text(
+        '[steps]\na = {refer = "given"}\nb = {propagate = "sam2.1-tiny", input = "a", side = 384}'
+    )
+    [answer] = sayseg.run(frames, recipe="r.toml")
+    assert answer.masks.any((1, 2)).tolist() == [bool(place) for place in places]
+    assert (answer.masks != truth).sum() < 0.2 * truth.sum()

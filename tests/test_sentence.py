@@ -37,14 +37,40 @@ def test_a_query_needs_words():
     [
         ("a boy riding a bicycle", "a boy", set()),
         ("the standing man with a cup in his right hand", "the standing man", set()),
-        ("the tall building behind the bus", "the tall building", {"large", "far"}),
+        ("the tall building behind the bus", "the tall building", {"large"}),
         ("bowl in the top left corner", "bowl", {"top", "left"}),
         ("left half of the sandwich", "left half of the sandwich", {"left"}),
         ("man on the right looking left", "man", {"right"}),
     ],
 )
 def test_head_and_places(text, head, places):
-    assert Sentence.parse(text) == Sentence(text, head, places)
+    assert (Sentence.parse(text).head, Sentence.parse(text).places) == (head, places)
+
+
+@pytest.mark.parametrize(
+    ("text", "read"),
+    [
+        ("second zebra from the left", {"rank": 1, "places": {"left"}}),
+        ("the car turning left", {"motion": "left", "places": set()}),
+        ("the car parked on the left", {"motion": "still", "places": {"left"}}),
+        ("bottle farthest to the right", {"places": {"right"}}),
+        ("a woman in a black top with a small dog", {"colour": "black", "places": set()}),
+        ("the two dogs", {"count": 2}),
+        ("all the people", {"count": None}),
+        ("the bus", {"count": 1}),
+        ("blue shorts", {"count": 1}),
+        ("the second one from the left", {"names_something": False}),
+        ("the red tripod", {"has_strange_noun": True}),
+    ],
+)
+def test_what_else_is_read(text, read):
+    assert {name: getattr(Sentence.parse(text), name) for name in read} == read
+
+
+def test_the_other_object_is_not_taken_for_the_one_meant():
+    sentence = Sentence.parse("the kid to the left of the big red bus")
+    assert (sentence.kind.labels, sentence.places, sentence.colour) == ({"person"}, set(), None)
+    assert (sentence.relation.how, sentence.relation.kind.labels) == ("left", {"bus"})
 
 
 @settings(derandomize=True, database=None)

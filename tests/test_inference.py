@@ -1,0 +1,20 @@
+import pytest
+import torch
+from torch import nn
+from torchvision.ops import FrozenBatchNorm2d
+
+from sayseg.third_party.inference import streamline
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (2, 7, 5), (1, 37, 90), (3, 8, 300)])
+@pytest.mark.parametrize("norm", [lambda: FrozenBatchNorm2d(24), lambda: nn.GroupNorm(2, 24)])
+def test_a_streamlined_convolution_computes_the_same(shape, norm):
+    torch.manual_seed(0)
+    network = nn.Sequential(nn.Conv2d(128, 24, 3, padding=1, bias=False), norm()).requires_grad_(False)
+    for buffer in network.buffers():
+        buffer.uniform_(0.5, 2)
+    expected = network(maps := torch.randn(*shape, 128).permute(0, 3, 1, 2))
+    streamline(network)
+    with torch.no_grad():
+        torch.testing.assert_close(network(maps), expected, atol=2e-4, rtol=0)
+    assert not isinstance(network[0], nn.Conv2d)
