@@ -86,7 +86,8 @@ class Request:
             jobs = _asked(with_table(jobs, self.table, source))
         if self.speech_dir:
             jobs = with_recordings(jobs, self.speech_dir)
-        everything, jobs = jobs, with_given_masks(_picked(jobs, self.only), self._mask_folders)
+        everything, names = jobs, {*picked([job.name for job in jobs], self.only)}
+        jobs = with_given_masks([job for job in jobs if job.name in names], self._mask_folders)
         if self.corrections:
             jobs = with_corrections(jobs, everything, self.corrections, source)
         if self.same_target and not own_queries:
@@ -147,14 +148,13 @@ def _asked(jobs: Sequence[Job]) -> list[Job]:
     return asked
 
 
-def _picked(jobs: list[Job], patterns: Sequence[str]) -> list[Job]:
+def picked(names: Sequence[str], patterns: Sequence[str]) -> list[str]:
     """A name is taken as it stands if a video has it, brackets and all, and otherwise as a shell pattern."""
-    names = [job.name for job in jobs]
     matches = {p: [p] if p in names else [name for name in names if fnmatchcase(name, p)] for p in patterns}
     if idle := [pattern for pattern, matched in matches.items() if not matched]:
         raise UsageError(f"--only {idle[0]} matches none of the videos, which are named like {names[0]}")
-    picked = {name for matched in matches.values() for name in matched}
-    return [job for job in jobs if job.name in picked or not patterns]
+    kept = {name for matched in matches.values() for name in matched}
+    return [name for name in names if name in kept or not patterns]
 
 
 def _sharded(jobs: list[Job], shard: str | None) -> list[Job]:

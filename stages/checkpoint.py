@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from sayseg.errors import UsageError
 from sayseg.weights import store
@@ -17,6 +17,12 @@ class Checkpoint:
     source: str | Path
     """A string is a released checkpoint's name."""
     job: Literal["refer", "propagate"]
+
+    @classmethod
+    def named(cls, given: str, job: Literal["refer", "propagate"]) -> Self:
+        if given not in RELEASED and not Path(given).is_file():
+            raise UsageError(f"{given!r} is neither a checkpoint's file nor a name from 'sayseg weights'")
+        return cls(given if given in RELEASED else Path(given), job)
 
     @property
     def weights(self) -> Released | Path:

@@ -1,53 +1,96 @@
-"""From a checkpoint file to its network. The architecture is read from the keys, and every key must fit it."""
+"""Between checkpoint files and networks. Every key must fit the architecture.
+
+The authors' files have theirs read from their keys. Ours record it.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import torch
+from torch import Tensor
+
 from sayseg.errors import UsageError
 from sayseg.third_party.aot import released as aot
 from sayseg.third_party.aot.network import Aot
+from sayseg.third_party.aot.network import Size as AotSize
 from sayseg.third_party.inference import streamline
 from sayseg.third_party.referformer import released as referformer
+from sayseg.third_party.referformer.layers import Size
 from sayseg.third_party.referformer.network import ReferFormer
 from sayseg.third_party.referformer.text import roberta
-from sayseg.third_party.states import filled, fitted
-from sayseg.weights.reading import read_state
+from sayseg.third_party.states import count, filled, fitted
+from sayseg.weights.reading import OURS, read_checkpoint
+
+State = dict[str, Tensor]
+
+FORMAT = 1
+_TEXT = "text_encoder."
 
 
 def architecture(file: Path) -> str:
     """Name the network that the file holds, or raise ``UsageError`` with why it would not load."""
-    state = read_state(file)
     with _refusing(file):
-        if aot.SIGNATURE in state:
-            shape, state = aot.convert(state)
-            fitted(partial(Aot, shape), state)
-            return f"{'DeAOT' if shape.gated else 'AOT'} {shape.backbone} x{shape.layers}"
-        if referformer.SIGNATURE in state and any(key.startswith("pixel_decoder.") for key in state):
-            size, state, text = referformer.convert(state)
-            fitted(partial(ReferFormer, size), state)
-            fitted(roberta, text)
-            return f"ReferFormer {size.backbone}"
-        raise ValueError(f"it is neither ReferFormer nor AOT: its keys are like {next(iter(state), 'nothing')}")
+        size, state, text = _read(file)
+        if isinstance(size, AotSize):
+            fitted(partial(Aot, size), state)
+            return f"{'DeAOT' if size.gated else 'AOT'} {size.backbone} x{size.layers}"
+        fitted(partial(ReferFormer, size), state)
+        _text_encoder(size, text)
+        return f"ReferFormer {size.backbone}"
+
+
+def trainable_referformer(file: Path, device: str = "cpu") -> tuple[ReferFormer, Any]:
+    """Return the network and its RoBERTa."""
+    with _refusing(file):
+        size, state, text = _read(file)
+        network = filled(fitted(partial(ReferFormer, size), state), state, device)
+        return network, filled(_text_encoder(size, text), text, device)
+
+
+def trainable_aot(file: Path, device: str = "cpu") -> Aot:
+    with _refusing(file):
+        size, state, _ = _read(file)
+        return filled(fitted(partial(Aot, size), state), state, device)
 
 
 def load_referformer(file: Path, _stamp: int, device: str) -> tuple[ReferFormer, Any]:
-    """Return the network and its RoBERTa."""
-    with _refusing(file):
-        size, state, text = referformer.convert(read_state(file))
-        network = filled(fitted(partial(ReferFormer, size), state), state, device)
-        streamline(network)
-        return network, filled(fitted(roberta, text), text, device)
+    network, text = trainable_referformer(file, device)
+    streamline(network)
+    return network, text
 
 
 def load_aot(file: Path, _stamp: int, device: str) -> Aot:
-    with _refusing(file):
-        size, state = aot.convert(read_state(file))
-        network = filled(fitted(partial(Aot, size), state), state, device)
-        streamline(network)
-        return network
+    streamline(network := trainable_aot(file, device))
+    return network
+
+
+def save_network(file: Path, network: ReferFormer | Aot, text: Any = None) -> None:
+    state = network.state_dict() | (text.state_dict(prefix=_TEXT) if text else {})
+    about = {"format": FORMAT, "network": type(network).__name__, "size": asdict(network.size)}
+    torch.save({OURS: about, "model": {key: tensor.cpu() for key, tensor in state.items()}}, file)
+
+
+def _read(file: Path) -> tuple[Any, State, State]:
+    """Return the network's size, its state, and that of its text encoder if it has one."""
+    state, about = read_checkpoint(file)
+    if about:
+        if about["format"] != FORMAT:
+            raise ValueError("it was written by a later sayseg")
+        text = {key.removeprefix(_TEXT): state.pop(key) for key in [*state] if key.startswith(_TEXT)}
+        return {"Aot": AotSize, "ReferFormer": Size}[about["network"]](**about["size"]), state, text
+    if aot.SIGNATURE in state:
+        return *aot.convert(state), {}
+    if referformer.SIGNATURE in state and any(key.startswith("pixel_decoder.") for key in state):
+        return referformer.convert(state)
+    raise ValueError(f"it is neither ReferFormer nor AOT: its keys are like {next(iter(state), 'nothing')}")
+
+
+def _text_encoder(size: Size, state: State) -> Any:
+    return fitted(partial(roberta, size.text_width, count(state, "encoder.layer.")), state)
 
 
 @contextmanager

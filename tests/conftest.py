@@ -68,3 +68,10 @@ def run(tracker, cli):
         for id_, masks in enumerate([red, red, green]):
             save_frames(f"given/{video}/{id_}", {10: masks[2]})
     return lambda *options, out="out": cli("run", "set", "--refer", "given", "--out", out, *options)
+
+
+@pytest.fixture
+def fresh_accelerate():
+    from accelerate.state import AcceleratorState
+
+    AcceleratorState._reset_state(reset_partial_state=True)

@@ -1,6 +1,10 @@
 """Small generated inputs."""
 
 import json
+import os
+import socket
+import subprocess
+import sys
 from fractions import Fraction
 from pathlib import Path
 
@@ -117,3 +121,13 @@ class ColourTracker:
         self.followed += 1
         colour = np.median(frame[seed], axis=0)
         return lambda later: Mask.encode(np.abs(later - colour).max(-1) < 60, 0.5)
+
+
+def on_two_processes(*args):
+    """Run Python twice, as torchrun would."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    shared = os.environ | {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "WORLD_SIZE": "2", "OMP_NUM_THREADS": "1"}
+    command = [sys.executable, *map(str, args)]
+    team = [subprocess.Popen(command, env=shared | {"RANK": n, "LOCAL_RANK": n, "LOCAL_WORLD_SIZE": "2"}) for n in "01"]
+    assert [process.wait(300) for process in team] == [0, 0]

@@ -1,15 +1,10 @@
 """The trainer, and what a bridge learns."""
 
-import os
-import socket
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from accelerate.state import AcceleratorState
 from safetensors.torch import load_file
 
 import sayseg
@@ -22,13 +17,10 @@ from sayseg.third_party.stbridge.loss import jittered
 
 import toy_bridge
 from parity import DEVICES
-from samples import DEMO, save_dataset, save_sound
+from samples import DEMO, on_two_processes, save_dataset, save_sound
 from toy_bridge import SPACE, hearing_of, train_toy, vectors
 
-
-@pytest.fixture(autouse=True)
-def fresh_accelerate():
-    AcceleratorState._reset_state(reset_partial_state=True)
+pytestmark = pytest.mark.usefixtures("fresh_accelerate")
 
 
 @pytest.fixture
@@ -84,12 +76,7 @@ def test_a_file_that_it_did_not_write_is_left_alone():
 
 
 def test_two_processes_end_the_same_as_one(understand):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = str(free.getsockname()[1])
-    shared = os.environ | {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "WORLD_SIZE": "2", "OMP_NUM_THREADS": "1"}
-    command = [sys.executable, toy_bridge.__file__, "two"]
-    team = [subprocess.Popen(command, env=shared | {"RANK": n, "LOCAL_RANK": n, "LOCAL_WORLD_SIZE": "2"}) for n in "01"]
-    assert [process.wait(200) for process in team] == [0, 0]
+    on_two_processes(toy_bridge.__file__, "two")
     two, one = (understand(file, "red cat").states for file in (Path("two"), train_toy("one")))
     np.testing.assert_allclose(two, one, atol=1e-3)
 

@@ -36,11 +36,11 @@ class Toy(BridgeTask):
     def _hear(self, line, take, studio):
         return hearing_of(self._lines[line].text), "hum"
 
-    def losses(self, example):
+    def losses(self, *args):
         self.seen = getattr(self, "seen", 0) + 1
         if self.seen == self.stops_at:
             raise KeyboardInterrupt
-        return super().losses(example)
+        return super().losses(*args)
 
 
 def train_toy(out, epochs=2, device="cpu", **modules):

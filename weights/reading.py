@@ -5,18 +5,21 @@ import re
 import zipfile
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from sayseg.errors import UsageError
 
+OURS = "sayseg"
+
 _WRAPPERS = "model", "state_dict"
 _ZIP, _PICKLE = b"PK", b"\x80"
 
 
-def read_state(file: Path) -> dict[str, Tensor]:
-    """Return the model's tensors, from a file that may hold a trainer's whole state."""
+def read_checkpoint(file: Path) -> tuple[dict[str, Tensor], Any]:
+    """Return the model's tensors, from a file that may hold a trainer's whole state, and what it has under ``OURS``."""
     with file.open("rb") as stream:
         start = stream.read(512)
     if start.lstrip().startswith(b"<") or b"<html" in start.lower():
@@ -36,8 +39,9 @@ def read_state(file: Path) -> dict[str, Tensor]:
                 f"{file} would run code ({called[1]}) if it were loaded. If you trust it, save its state_dict alone"
             ) from error
         raise UsageError(f"{file} is truncated or damaged, or not a PyTorch checkpoint: download it again") from error
+    about = saved.get(OURS) if isinstance(saved, dict) else None
     if isinstance(saved, dict):
         saved = next((saved[key] for key in _WRAPPERS if key in saved), saved)
     if not isinstance(saved, dict) or not all(isinstance(k, str) and isinstance(v, Tensor) for k, v in saved.items()):
         raise UsageError(f"{file} holds no model: expected tensors by name, perhaps under {' or '.join(_WRAPPERS)}")
-    return {key.removeprefix("module."): tensor for key, tensor in saved.items()}
+    return {key.removeprefix("module."): tensor for key, tensor in saved.items()}, about

@@ -67,7 +67,8 @@ class BridgeTask(Task):
         data = [[line.text, str(line.recording)] for line in lines], studio.cache.digest(studio.noises), studio.snr
         self.identity = key_of([data, takes, studio.voices, self._about.model_dump(), bool(match), str(modules.start)])
 
-    def losses(self, example: int) -> dict[str, Tensor]:
+    def losses(self, examples: Sequence[int], progress: float) -> dict[str, Tensor]:
+        [example] = examples
         return self._losses(*self._takes[example], self._studio, self._match)
 
     def validate(self) -> dict[str, float]:

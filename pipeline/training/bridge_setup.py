@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import torch
@@ -13,22 +12,20 @@ from sayseg.pipeline.cache import Cache
 from sayseg.pipeline.datasets.dataset import Dataset
 from sayseg.pipeline.queries import with_recordings
 from sayseg.pipeline.training.bridge import BridgeTask, Match, Modules
-from sayseg.pipeline.training.clips import sample_clip
+from sayseg.pipeline.training.expressions import batched, fitted_to, of_videos
 from sayseg.pipeline.training.sentences import generate
 from sayseg.pipeline.training.takes import Line, Studio
 from sayseg.stages.checkpoint import Checkpoint
 from sayseg.stages.listen.listener import LISTENERS
 from sayseg.stages.listen.noise import noise_files
 from sayseg.stages.listen.space import Space
-from sayseg.stages.refer.clip_reader import ClipReader
+from sayseg.stages.refer.clip_reader import load_reader
 from sayseg.stages.refer.phrases import phrase_embedder, siglip_space
 from sayseg.stages.refer.roberta import stock_roberta
 from sayseg.stages.runtime import Runtime
 from sayseg.third_party.referformer.loss import Balance, losses, weighted
-from sayseg.weights.released import REFERFORMER
 
 _BALANCE = Balance(focal=5, dice=2)  # STBridge's: the reverse of ReferFormer's own
-_FRAMES = 5
 
 
 @dataclass(frozen=True)
@@ -44,7 +41,8 @@ class BridgeSetup:
     speech_dir: Path | None = None
     takes: int = 1
     snr: tuple[float, float] = (0, 40)
-    short_side: int = 360
+    short_side: int | None = None
+    frames: int = 5
 
     def task(self, runtime: Runtime) -> BridgeTask:
         if self.modules.ear not in LISTENERS:
@@ -80,26 +78,28 @@ class BridgeSetup:
             return siglip_space(phrase_embedder(cache, runtime)), None
         if self.refer == "roberta":
             return runtime.load(stock_roberta).space(cache, runtime), None
-        if self.refer not in REFERFORMER and not Path(self.refer).is_file():
-            raise UsageError(f"--refer takes zeroshot, roberta, or a ReferFormer's name or file, not {self.refer!r}")
-        checkpoint = Checkpoint(self.refer if self.refer in REFERFORMER else Path(self.refer), "refer")
+        checkpoint = Checkpoint.named(self.refer, "refer")
         checkpoint.check()
-        reader = runtime.load(ClipReader, *checkpoint.stamped)
+        reader = runtime.load(load_reader, *checkpoint.stamped)
         space = reader.roberta.space(cache, runtime)
         if not (dataset := self.dataset):
             return space, None
-        expressions = [(job.name, query.id) for job in dataset.jobs() for query in job.queries]
-        clip_of = partial(sample_clip, frames=_FRAMES, short_side=self.short_side, memory=cache, device=runtime.device)
+        expressions, side = (
+            of_videos(dataset, [*dataset.videos], cache),
+            self.short_side or reader.network.size.short_side,
+        )
 
         def match(line: int, readings: Sequence[Tensor]) -> Tensor | None:
-            if not (sample := clip_of(dataset, *expressions[line])):
+            clip = expressions[line].draw(self.frames, runtime.device)
+            if not clip or not (clip := fitted_to(clip, side, side)).labels.any():
                 return None
+            pixels, valid, [truth] = batched([clip])
             with torch.no_grad():
-                sight = reader.network.see(*sample[:2])
+                sight = reader.network.see(pixels, valid)
             terms = []
             for states in readings:
                 slots, masks = reader.network.answer(sight, reader.roberta.text_of(states))
-                terms.append(weighted(losses(slots.logits, slots.boxes, masks, sample[2], _BALANCE), _BALANCE).sum())
-            return torch.stack(terms).mean() / sample[2].visible.sum()
+                terms.append(weighted(losses(slots.logits, slots.boxes, masks, truth, _BALANCE), _BALANCE).sum())
+            return torch.stack(terms).mean() / truth.visible.sum()
 
         return space, match

@@ -41,7 +41,8 @@ class AotPropagate(Propagate, frozen=True):
         from sayseg.stages.propagate.aot_tracker import AotTracker
 
         network = runtime.load(load_aot, *self._checkpoint.stamped)
-        long_term = network.size.layers >= _LAYERS_OF_L if self._long_term is None else self._long_term
+        opinions = self._long_term, network.size.long_term, network.size.layers >= _LAYERS_OF_L
+        long_term = next(opinion for opinion in opinions if opinion is not None)
         return AotTracker(network, self.remember_every, self.remember_most if long_term else 0)
 
     @property

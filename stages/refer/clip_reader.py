@@ -15,16 +15,15 @@ from sayseg.stages.networks import load_referformer
 from sayseg.stages.refer.roberta import Roberta
 from sayseg.stages.video import Picture
 from sayseg.third_party.pixels import cut, normalised
-from sayseg.third_party.referformer.network import Sight
+from sayseg.third_party.referformer.network import ReferFormer, Sight
 from sayseg.third_party.referformer.text import Text
 
 _LONGEST_SHAPE = 8  # the long side has no cap, and attention across a clip grows with its square
 
 
 class ClipReader:
-    def __init__(self, file: Path, stamp: int, device: str) -> None:
-        self.network, encoder = load_referformer(file, stamp, device)
-        self.roberta, self._device = Roberta(encoder), device
+    def __init__(self, network: ReferFormer, encoder: Any) -> None:
+        self.network, self.roberta, self._device = network, Roberta(encoder), network.level_codes.device
 
     def see(self, pictures: Iterable[Picture], short_side: int) -> Sight:
         clip = torch.from_numpy(np.stack([_resized(picture, short_side) for picture in pictures]))
@@ -51,6 +50,10 @@ class ClipReader:
             ]
             for frame in zip(corners.round().int().tolist(), confidences, strict=True)
         ]
+
+
+def load_reader(file: Path, stamp: int, device: str) -> ClipReader:
+    return ClipReader(*load_referformer(file, stamp, device))
 
 
 def _resized(picture: Picture, short_side: int) -> Picture:

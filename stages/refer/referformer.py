@@ -29,7 +29,8 @@ class ReferFormerRefer(Refer, frozen=True):
     refer: str | Path
     window: int = Field(36, ge=1)
     """A longer video goes in runs of this many frames, each choosing its own slot."""
-    short_side: int = Field(360, ge=32, le=1440)
+    short_side: int | None = Field(None, ge=32, le=1440)
+    """By default, what the network was trained at."""
     absent_below: float = Field(0.0, ge=0, le=1)
     """A frame whose score is lower is left empty."""
     verbatim: bool = False
@@ -50,10 +51,10 @@ class ReferFormerRefer(Refer, frozen=True):
         return ["referformer", _VERSION, scene.memory.digest([self._checkpoint.file]), settings, said]
 
     def run(self, scene: Scene, queries: Sequence[Query]) -> Iterator[tuple[Query, Track | InputError]]:
-        from sayseg.stages.refer.clip_reader import ClipReader
+        from sayseg.stages.refer.clip_reader import load_reader
 
         video, length = scene.video, len(scene.video.frames)
-        reader = scene.runtime.load(ClipReader, *self._checkpoint.stamped)
+        reader = scene.runtime.load(load_reader, *self._checkpoint.stamped)
         texts, notes = {}, {}
         for query in queries:
             try:
@@ -69,7 +70,7 @@ class ReferFormerRefer(Refer, frozen=True):
             scene.progress(done, total)
             frames = range(start, min(start + self.window, length))
             with scene.runtime.computing():
-                sight = reader.see((next(pictures) for _ in frames), self.short_side)
+                sight = reader.see((next(pictures) for _ in frames), self.short_side or reader.network.size.short_side)
                 for query, text in texts.items():
                     found, candidates = reader.find(sight, text, video.size)
                     masks[query] |= zip(frames, map(self._if_present, found), strict=True)

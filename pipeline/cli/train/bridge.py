@@ -1,19 +1,15 @@
-"""sayseg train."""
+"""sayseg train bridge."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Option
 
 from sayseg.errors import UsageError
 from sayseg.pipeline.cli.shared import Device, Precision, Split, explained
+from sayseg.pipeline.cli.train.shared import Frames, ShortSide, require_extra, work_of
 
-app = typer.Typer(help="Train a network. The same command goes on after a stop.", rich_markup_mode=None)
 
-
-@app.command()
 def bridge(
     out: Annotated[Path, Option(metavar="FILE", help="The bridge to write. Its work goes in FILE.training.")],
     noise: Annotated[Path, Option(metavar="DIR", help="Sounds to mix in, in a folder for each class.")],
@@ -35,7 +31,8 @@ def bridge(
     nsa: Annotated[bool, Option(help="Noise-aware semantic adjustment.")] = True,
     sjs: Annotated[bool, Option(help="Semantic jitter suppression.")] = True,
     start: Annotated[str | None, Option(metavar="stbridge|FILE", help="A bridge to go on from.")] = None,
-    short_side: Annotated[int, Option(min=32, help="Of the frames that ReferFormer sees.")] = 360,
+    short_side: ShortSide = None,
+    frames: Frames = 5,
     epochs: Annotated[int, Option(min=1)] = 2,
     batch: Annotated[int, Option(min=1, help="Over all processes.")] = 8,
     rate: Annotated[float, Option(min=0)] = 1e-4,
@@ -47,7 +44,7 @@ def bridge(
 ) -> None:
     """Train STBridge: noisy speech into a frozen referrer's text space. The defaults are the paper's."""
     with explained():
-        _require_extra("accelerate", "tensorboard", *["piper"] * (speech_dir is None))
+        require_extra("accelerate", "tensorboard", *["piper"] * (speech_dir is None))
         from sayseg.pipeline.datasets.find import open_dataset
         from sayseg.pipeline.training.bridge import Modules
         from sayseg.pipeline.training.bridge_setup import BridgeSetup
@@ -57,7 +54,7 @@ def bridge(
 
         if speech_dir and not data:
             raise UsageError("--speech-dir needs --data, for the recordings' sentences")
-        work = out.with_name(f"{out.name}.training")
+        work = work_of(out)
         shipped = BRIDGES["siglip" if refer == "zeroshot" else "roberta"]
         setup = BridgeSetup(
             refer,
@@ -71,10 +68,6 @@ def bridge(
             takes,
             snr,
             short_side,
+            frames,
         )
         train(setup.task, Plan(epochs, batch, rate, 5e-4, seed, decay), out, work, Runtime(device, precision))
-
-
-def _require_extra(*modules: str) -> None:
-    if missing := [name for name in modules if not find_spec(name)]:
-        raise UsageError(f"training needs {' and '.join(missing)}: install sayseg[train]")

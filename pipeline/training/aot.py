@@ -1,0 +1,153 @@
+"""Training AOT and DeAOT, by the recipe of Yang et al. 2021."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sayseg.errors import UsageError
+from sayseg.eval.metrics import VOID, Shape
+from sayseg.eval.scores import Score
+from sayseg.pipeline.cache import Cache, key_of
+from sayseg.pipeline.training.backbones import pretrain, require_backbone
+from sayseg.pipeline.training.clips import Clip, one_of, uniform
+from sayseg.pipeline.training.labelled import Labelled
+from sayseg.pipeline.training.trainer import Group, Task, held_out
+from sayseg.stages.checkpoint import Checkpoint
+from sayseg.stages.networks import save_network, trainable_aot
+from sayseg.stages.propagate.aot_tracker import AotTracker
+from sayseg.stages.runtime import Runtime
+from sayseg.third_party.aot.loss import frame_losses
+from sayseg.third_party.aot.network import MOST_OBJECTS, Aot, Size
+from sayseg.third_party.pixels import normalised
+
+_SCALES = 0.7, 1.3
+_MERGED = 0.3  # of the clips get another video's objects pasted over them
+_DAVIS_REPEATS = 5
+_HARDEST = 0.15  # of the pixels count, from halfway on
+_HALFWAY = 0.5  # from here memory holds the network's own masks, and the identity bank is frozen
+_TRIES = 10
+_VALIDATED = 36  # frames of a video
+
+
+@dataclass(frozen=True)
+class Settings:
+    start: Checkpoint | None
+    size: Size
+    frames: int
+    short_side: int
+    crop: int
+    examples: int
+    """In an epoch. Each is drawn afresh."""
+    backbone_scale: float
+
+
+class AotTask(Task):
+    network: Aot
+
+    def __init__(self, videos: Sequence[Labelled], settings: Settings, cache: Cache, runtime: Runtime) -> None:
+        self._settings, self._device, self.examples = settings, runtime.device, settings.examples
+        trained, self._checked = held_out(videos)
+        self._videos = [video for video in trained for _ in range(_DAVIS_REPEATS if video.is_davis else 1)]
+        self.network = self._network().to(runtime.device)
+        start = settings.start and cache.digest([settings.start.file])
+        self.identity = key_of([[video.pictures.name for video in trained], asdict(settings) | {"start": start}])
+
+    def groups(self) -> list[Group]:
+        groups = []
+        for name, parameter in self.network.named_parameters():
+            in_backbone, is_table = name.startswith("backbone."), name.endswith(("biases", "offset_values"))
+            decays = not (
+                is_table or name.startswith("out.") or (parameter.ndim == 1 and (in_backbone or "bias" in name))
+            )
+            scale, until = (
+                self._settings.backbone_scale if in_backbone else 1,
+                _HALFWAY if name.startswith("bank.") else 1,
+            )
+            groups.append(Group([parameter], scale, decays, until))
+        return groups
+
+    def losses(self, examples: Sequence[int], progress: float) -> dict[str, Tensor]:
+        if not (clips := [clip for _ in examples if (clip := self._draw())]):
+            return {}
+        network, pixels = self.network, torch.stack([clip.pictures for clip in clips], 1)
+        labels = torch.stack([_shuffled(clip.labels) for clip in clips], 1)  # (T, B, H, W)
+        numbers = torch.arange(MOST_OBJECTS + 1, device=self._device)
+        unused = ~(labels[0, :, None] == numbers[:, None, None]).flatten(2).any(2) & (numbers > 0)
+        frames = [network.encode(normalised(pictures.permute(0, 2, 3, 1))) for pictures in pixels]
+        first = previous = network.memorise(frames[0], labels[0], MOST_OBJECTS)
+        hardest, each = 1 - (1 - _HARDEST) * min(1, progress / _HALFWAY), []
+        for n, (frame, wanted) in enumerate(zip(frames, labels, strict=True)):
+            logits, views = network.match(frame, first, previous)
+            logits = logits.masked_fill(unused[..., None, None], -1e4)
+            logits = functional.interpolate(
+                logits, wanted.shape[1:], mode="bilinear", align_corners=network.size.corners
+            )
+            each.append(frame_losses(logits, wanted, hardest).sum())
+            if 0 < n < len(frames) - 1:
+                previous = network.note(views, wanted if progress < _HALFWAY else logits.argmax(1), MOST_OBJECTS)
+        return {"first frame": (1 - progress) * each[0], "later frames": torch.stack(each[1:]).mean()}
+
+    def validate(self) -> dict[str, float]:
+        """Each object of the first frame is tracked from its true mask, as a run would do it."""
+        tracker, scores = AotTracker(self.network, 5, 0), []
+        for labelled in self._checked:
+            seed, indices = labelled.labels(0), range(min(_VALIDATED, len(labelled.video.frames)))
+            frames = map(tracker.encode, labelled.video.read(indices))
+            first, numbers = next(frames), {*np.unique(seed)} - {0, VOID}
+            followers = {number: tracker.follow(first, seed == number) for number in numbers}
+            rows = [
+                [Shape(follow(frame).decode()).compared(Shape(truth == n)) for n, follow in followers.items()]
+                for frame, truth in zip(frames, map(labelled.labels, indices[1:]), strict=True)
+            ]
+            scores += [Score.over(column).jf for column in zip(*rows, strict=True)]
+        return {"J&F": fmean(scores) if scores else np.nan}
+
+    def save(self, file: Path) -> None:
+        save_network(file, self.network)
+
+    def _draw(self) -> Clip | None:
+        if (clip := self._draw_one()) and uniform() < _MERGED and (other := self._draw_one()):
+            pasted = (other.labels > 0) & (other.labels != VOID)
+            labels = (other.labels + clip.labels.where(clip.labels != VOID, 0).max()).where(pasted, clip.labels)
+            return Clip(other.pictures.where(pasted[:, None], clip.pictures), labels)
+        return clip
+
+    def _draw_one(self) -> Clip | None:
+        """The crop must show an object in its first frame."""
+        clip = one_of(self._videos).draw(self._settings.frames, self._device)
+        clip = clip.scaled(uniform(*_SCALES) * self._settings.short_side / min(clip.size))
+        size = self.network.size.input_size(self._settings.crop, self._settings.crop)
+        for _ in range(_TRIES):
+            if ((first := (part := clip.cropped(*size)).labels[0]).bool() & (first != VOID)).any():
+                return part.flipped() if uniform() < 0.5 else part
+        return None
+
+    def _network(self) -> Aot:
+        if start := self._settings.start:
+            start.check()
+            network = trainable_aot(start.file)
+            network.size = replace(network.size, long_term=self._settings.size.long_term)
+        else:
+            require_backbone(name := self._settings.size.backbone)
+            if name.startswith("video-"):
+                raise UsageError("AOT encodes a frame at a time, so it cannot have a Video Swin")
+            network = Aot(self._settings.size)
+            nn.init.orthogonal_(network.bank.weight, network.bank.kernel_size[0] ** -2)
+            pretrain(network.backbone, name)
+        network.requires_grad_(True).backbone.freeze_first_stage()
+        return network
+
+
+def _shuffled(labels: Tensor) -> Tensor:
+    """Give the first frame's objects random identities. Objects that come later count as background."""
+    objects = labels[0].unique().long()
+    objects = objects[(objects > 0) & (objects != VOID)][:MOST_OBJECTS]
+    identities = torch.zeros(VOID + 1, dtype=torch.int64, device=labels.device)
+    identities[objects], identities[VOID] = 1 + torch.randperm(MOST_OBJECTS)[: len(objects)].to(labels.device), VOID
+    return identities[labels.long()]

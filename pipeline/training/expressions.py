@@ -1,0 +1,126 @@
+"""What ReferFormer trains on: a sentence, and clips that show its object."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from pycocotools import mask as coco
+from pydantic import BaseModel
+from torch import Tensor
+from torch.nn import functional
+from torchvision.ops import box_convert, masks_to_boxes
+
+from sayseg.errors import UsageError
+from sayseg.pipeline.datasets.dataset import Dataset
+from sayseg.pipeline.files import read_json
+from sayseg.pipeline.training.clips import Clip, one_of
+from sayseg.stages.mask import Pixels
+from sayseg.stages.mask_files import opened
+from sayseg.stages.step import Memory
+from sayseg.third_party.pixels import normalised
+from sayseg.third_party.referformer.loss import Truth
+
+_LONG_SIDE = 640 / 360  # of the short side
+_MULTIPLE = 32
+_NEAR = 3  # frames
+
+
+@dataclass(frozen=True)
+class Expression:
+    text: str
+    draw: Callable[[int, str], Clip | None]
+    """Takes a number of frames and a device. Returns None if the object is never in view."""
+
+
+def of_videos(dataset: Dataset, videos: Sequence[str], memory: Memory) -> list[Expression]:
+    opened_video = lru_cache(4096)(lambda video: (dataset.open(video, memory), dataset.truths(video)))
+
+    def draw(video: str, id_: str, frames: int, device: str) -> Clip | None:
+        """A frame that shows the object, one shortly before and after it, and others from anywhere."""
+        source, truths = opened_video(video)
+        annotated = [n for n, frame in enumerate(source.frames) if frame in truths]
+
+        @cache
+        def mask(place: int) -> Pixels | None:
+            return truths[source.frames[annotated[place]]]().masks.get(id_)
+
+        order = torch.randperm(len(annotated)).tolist()
+        if (shown := next((n for n in order if np.asarray(mask(n)).any()), None)) is None:
+            return None
+        near = [n for way in (-1, 1) if (n := shown + way * one_of(range(1, _NEAR + 1))) in range(len(annotated))]
+        usable = (n for n in dict.fromkeys([shown, *near, *order]) if mask(n) is not None)
+        places = [n for _, n in zip(range(frames), usable, strict=False)]
+        places = sorted((places * frames)[:frames])
+        pictures = dict(zip(distinct := sorted({*places}), source.read([annotated[n] for n in distinct]), strict=True))
+        return Clip.of([pictures[n] for n in places], [np.asarray(mask(n)) for n in places], device)
+
+    listed = ((video, id_, said.exp) for video in videos for id_, said in dataset.videos[video].expressions.items())
+    return [Expression(text or "", partial(draw, video, id_)) for video, id_, text in listed]
+
+
+class _Picture(BaseModel):
+    id: int
+    file_name: str
+    caption: str
+
+
+class _Outline(BaseModel):
+    image_id: int
+    segmentation: Any
+
+
+class _Pictures(BaseModel):
+    images: list[_Picture]
+    annotations: list[_Outline]
+
+
+def of_pictures(file: Path) -> list[Expression]:
+    """Read RefCOCO as ReferFormer converts it: COCO's JSON, with an image and a caption for each expression."""
+    listed = read_json(file, _Pictures)
+    homes = file.parent, file.parent / "train2014", file.parent.parent / "train2014"
+    if not (home := next((h for h in homes for p in listed.images[:1] if (h / p.file_name).is_file()), None)):
+        raise UsageError(f"the pictures of {file} are not beside it, nor in train2014 there or one folder up")
+
+    def draw(name: str, outline: Any, frames: int, device: str) -> Clip:
+        with opened(home / name) as image:
+            picture = np.asarray(image.convert("RGB"))
+        if isinstance(outline, list):
+            outline = coco.merge(coco.frPyObjects(outline, *picture.shape[:2]))
+        elif isinstance(outline["counts"], list):
+            outline = coco.frPyObjects(outline, *picture.shape[:2])
+        return Clip.of([picture] * frames, [coco.decode(outline)] * frames, device).wobbled()
+
+    outlines = {outline.image_id: outline.segmentation for outline in listed.annotations}
+    return [
+        Expression(p.caption, partial(draw, p.file_name, outlines[p.id])) for p in listed.images if p.id in outlines
+    ]
+
+
+def mirrored(text: str) -> str:
+    return re.sub(
+        r"\b(left|right)(?=(most|hand|wards?)?\b)", lambda word: "right" if word[1] == "left" else "left", text
+    )
+
+
+def fitted_to(clip: Clip, short_side: float, usual: int) -> Clip:
+    """The long side is bounded by what a 16:9 frame has at the usual short side."""
+    return clip.scaled(min(short_side / min(clip.size), _LONG_SIDE * usual / max(clip.size)))
+
+
+def batched(clips: Sequence[Clip]) -> tuple[Tensor, Tensor, list[Truth]]:
+    """Return the padded clips, where they are not padding, and their truths."""
+    height, width = (max(sides) + -max(sides) % _MULTIPLE for sides in zip(*(clip.size for clip in clips), strict=True))
+    pixels, valid, truths = [], [], []
+    for clip in clips:
+        masks, padding = clip.labels > 0, (0, width - clip.size[1], 0, height - clip.size[0])
+        boxes, visible = clip.pictures.new_zeros(len(masks), 4), masks.flatten(1).any(1)
+        boxes[visible] = box_convert(masks_to_boxes(masks[visible]), "xyxy", "cxcywh")
+        pixels.append(functional.pad(normalised(clip.pictures.permute(0, 2, 3, 1)), (0, 0, *padding)))
+        valid.append(functional.pad(torch.ones_like(masks[0]), padding))
+        truths.append(Truth(functional.pad(masks, padding), boxes / boxes.new_tensor(clip.size[::-1] * 2), visible))
+    return torch.stack(pixels), torch.stack(valid), truths

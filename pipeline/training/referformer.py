@@ -1,0 +1,158 @@
+"""Training ReferFormer."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from sayseg.errors import UsageError
+from sayseg.eval.metrics import Shape
+from sayseg.eval.scores import Score
+from sayseg.pipeline.cache import Cache, key_of
+from sayseg.pipeline.datasets.dataset import Dataset
+from sayseg.pipeline.training.backbones import pretrain, require_backbone
+from sayseg.pipeline.training.clips import Clip, uniform
+from sayseg.pipeline.training.expressions import batched, fitted_to, mirrored, of_pictures, of_videos
+from sayseg.pipeline.training.trainer import Group, Task, held_out
+from sayseg.stages.checkpoint import Checkpoint
+from sayseg.stages.networks import save_network, trainable_referformer
+from sayseg.stages.refer.clip_reader import ClipReader
+from sayseg.stages.refer.roberta import stock_roberta, tokenize
+from sayseg.stages.refer.wording import description
+from sayseg.stages.runtime import Runtime
+from sayseg.third_party.referformer.fresh import initialise
+from sayseg.third_party.referformer.layers import Size
+from sayseg.third_party.referformer.loss import Balance, losses
+from sayseg.third_party.referformer.network import ReferFormer
+from sayseg.third_party.referformer.text import LONGEST, PADDING, encode_text, roberta
+
+SMALL: dict[str, Any] = {
+    "width": 64,
+    "hidden": 128,
+    "encoders": 1,
+    "decoders": 2,
+    "slots": 3,
+    "text_width": 64,
+    "heads": 4,
+    "dropout": 0,
+}
+_SMALL_TEXT_LAYERS = 2
+_SCALES = 0.8, 1.42  # of the short side: 288 to 512 around 360
+_WINDOW = 36
+
+
+@dataclass(frozen=True)
+class Settings:
+    start: Checkpoint | None
+    backbone: str
+    small: bool
+    frames: int
+    short_side: int | None
+    augments: bool
+    backbone_scale: float
+    text_scale: float
+    """Of the learning rate. 0 freezes."""
+
+
+class ReferFormerTask(Task):
+    def __init__(
+        self,
+        dataset: Dataset,
+        videos: Sequence[str],
+        pictures: Sequence[Path],
+        settings: Settings,
+        cache: Cache,
+        runtime: Runtime,
+    ) -> None:
+        self._dataset, self._settings, self._cache, self._device = dataset, settings, cache, runtime.device
+        trained, self._checked = held_out(videos)
+        dataset.truths(trained[0])  # which says so if there are none
+        expressions = of_videos(dataset, trained, cache) + [each for file in pictures for each in of_pictures(file)]
+        self._expressions = [each for each in expressions if any(map(str.isalnum, each.text))]
+        if not self._expressions:
+            raise UsageError("the data set has no sentences to train on")
+        self._referrer, self._text = self._networks()
+        self.network = nn.ModuleList([self._referrer, self._text]).to(runtime.device)
+        self.examples = len(self._expressions)
+        start = settings.start and cache.digest([settings.start.file])
+        self.identity = key_of([trained, [each.text for each in expressions], asdict(settings) | {"start": start}])
+
+    def groups(self) -> list[Group]:
+        rest = [p for name, p in self._referrer.named_parameters() if not name.startswith("backbone.")]
+        backbone, text = self._referrer.backbone.parameters(), self._text.parameters()
+        return [
+            Group(rest),
+            Group([*backbone], self._settings.backbone_scale),
+            Group([*text], self._settings.text_scale),
+        ]
+
+    def losses(self, examples: Sequence[int], progress: float) -> dict[str, Tensor]:
+        if not (drawn := [pair for example in examples if (pair := self._draw(example))]):
+            return {}
+        pixels, valid, truths = batched([clip for clip, _ in drawn])
+        tokens = pad_sequence([torch.tensor(tokenize(text)[:LONGEST]) for _, text in drawn], True, PADDING)
+        slots, masks = self._referrer(pixels, encode_text(self._text, tokens.to(self._device)), valid)
+        sums: dict[str, Any] = defaultdict(float)
+        each = (outputs.chunk(len(truths), 1) for outputs in (slots.logits, slots.boxes, masks))
+        for logits, boxes, outlines, truth in zip(*each, truths, strict=True):
+            for name, term in losses(logits, boxes, outlines, truth, Balance()).items():
+                sums[name] += getattr(Balance(), name) * term.sum() / truth.visible.sum()
+        return sums
+
+    def validate(self) -> dict[str, float]:
+        """On the first window of each video, as a run would do it."""
+        reader, scores = ClipReader(self._referrer, self._text), []
+        for name in self._checked:
+            video, truths = self._dataset.open(name, self._cache), self._dataset.truths(name)
+            frames = video.frames[:_WINDOW]
+            sight = reader.see(video.read(range(len(frames))), self._referrer.size.short_side)
+            wanted = {n: truths[frame]().masks for n, frame in enumerate(frames) if frame in truths}
+            for id_, said in self._dataset.videos[name].expressions.items():
+                masks, _ = reader.find(sight, reader.roberta.read(description(said.exp or "it")), video.size)
+                if pairs := [(masks[n].decode(), true[id_]) for n, true in wanted.items() if id_ in true]:
+                    scores.append(Score.over([Shape(ours).compared(Shape(true)) for ours, true in pairs]).jf)
+        return {"J&F": fmean(scores) if scores else np.nan}
+
+    def save(self, file: Path) -> None:
+        save_network(file, self._referrer, self._text)
+
+    def _draw(self, example: int) -> tuple[Clip, str] | None:
+        expression, side = self._expressions[example], self._referrer.size.short_side
+        if not (clip := expression.draw(self._settings.frames, self._device)):
+            return None
+        text = description(expression.text)
+        if uniform() < 0.5:
+            clip, text = clip.flipped(), mirrored(text)
+        if self._settings.augments:
+            part = clip.cropped(*(round(length * uniform(0.7, 1)) for length in clip.size))
+            clip = (part if uniform() < 0.5 and part.labels.any() else clip).relit()
+        clip = fitted_to(clip, side * (uniform(*_SCALES) if self._settings.augments else 1), side)
+        return (clip, text) if clip.labels.any() else None
+
+    def _networks(self) -> tuple[ReferFormer, Any]:
+        settings = self._settings
+        if settings.start:
+            settings.start.check()
+            network, text = trainable_referformer(settings.start.file)
+            if network.size.classes > 1:
+                raise UsageError(
+                    f"{settings.start.file} tells {network.size.classes} classes apart, and training has one"
+                )
+        else:
+            require_backbone(settings.backbone)
+            network = ReferFormer(replace(Size(settings.backbone), **(SMALL if settings.small else {})))
+            initialise(network)
+            pretrain(network.backbone, settings.backbone)
+            text = (
+                roberta(network.size.text_width, _SMALL_TEXT_LAYERS) if settings.small else stock_roberta("cpu").encoder
+            )
+        network.size = replace(network.size, short_side=settings.short_side or network.size.short_side)
+        network.requires_grad_(True).backbone.freeze_first_stage()
+        return network, text.requires_grad_(True)
