@@ -22,6 +22,8 @@ _CANDIDATES = 5
 _SOFTNESS = 3  # an object that is seen e times as often may score this much lower
 _MOTION = 3.0
 _NEARLY = 4.0  # a score this close to the best still fits
+_WHOLE = 3.0  # for the logarithm of the area: an object seeds best where most of it shows
+_SHARED = 0.3  # of the smaller outline
 _SURE = 3.0  # more presence than this does not make up for a less likely hearing
 
 
@@ -63,25 +65,30 @@ class Choice:
     def made(self, background: Callable[[], Sequence[Point]]) -> tuple[dict[int, Mask], dict[str, Any]]:
         """Return the best object's masks, on the frames where it fits nearly as well as on its best, and notes.
 
-        Its confidence there is its share among all the objects, and lower on the other frames.
+        Its confidence on the best frame to track from is its share among all the objects, and is lower elsewhere.
         """
         lineups, chains = self.cast.lineups, self.cast.chains
         tables = [self._scores(*pair) for pair in zip(self._readings, self._presences, strict=True)]
         scores = {index: np.logaddexp.reduce([table[index] for table in tables]) for index in lineups}
         totals = np.array([self._total(chain, scores, background) for chain in chains])
         shares, chain = np.exp(totals - np.logaddexp.reduce(totals)), chains[int(totals.argmax())]
-        keyframe = max(chain, key=lambda index: scores[index][chain[index]])
-        reading = self._readings[int(np.argmax([table[keyframe][chain[keyframe]] for table in tables]))]
-        masks = {
-            index: self._mask(reading.meaning, lineups[index], scores[index], place, shares.max() * math.exp(-behind))
-            for index, place in chain.items()
-            if (behind := scores[keyframe][chain[keyframe]] - scores[index][place]) < _NEARLY
+        places = {index: _best_outline(lineups[index], scores[index], place) for index, place in chain.items()}
+        fits = {index: scores[index][place] for index, place in places.items()}
+        merits = {
+            n: fit + _WHOLE * lineups[n].size[places[n]]
+            for n, fit in fits.items()
+            if fit > max(fits.values()) - _NEARLY
         }
-        seen = [(share, chain[keyframe]) for share, chain in zip(shares, chains, strict=True) if keyframe in chain]
-        ranked = [(lineups[keyframe].proposals[place], share) for share, place in sorted(seen)[::-1][:_CANDIDATES]]
-        candidates = [
-            {"label": p.label, "box": [*p.mask.box], "confidence": round(float(share), 3)} for p, share in ranked
-        ]
+        keyframe = max(merits, key=merits.__getitem__)
+        reading = self._readings[int(np.argmax([table[keyframe][places[keyframe]] for table in tables]))]
+        masks = {}
+        for n, merit in merits.items():
+            confidence = shares.max() * math.exp(merit - merits[keyframe])
+            masks[n] = self._mask(reading.meaning, lineups[n], scores[n], places[n], confidence)
+        seen = {other[keyframe]: share for share, other in zip(shares, chains, strict=True) if keyframe in other}
+        seen[places[keyframe]] = seen.pop(chain[keyframe])
+        ranked = [(lineups[keyframe].proposals[n], seen[n]) for n in sorted(seen, key=lambda n: -seen[n])[:_CANDIDATES]]
+        candidates = [{"label": p.label, "box": [*p.mask.box], "confidence": round(float(s), 3)} for p, s in ranked]
         return masks, ({"heard": reading.heard} if reading.heard else {}) | {"candidates": candidates}
 
     def _presence(self, meaning: Meaning) -> float:
@@ -120,3 +127,9 @@ class Choice:
         others = [n for n in np.argsort(-scores) if fitting[n] and n != place][: count and count - 1]
         pixels = reduce(np.logical_or, (lineup.proposals[n].mask.decode() for n in others), own.decode())
         return Mask.encode(pixels, max(confidence, 1e-6))
+
+
+def _best_outline(lineup: Lineup, scores: Any, place: int) -> int:
+    """The detector may box an object and its parts too, and a chain may have followed a part."""
+    same = np.equal(lineup.labels, lineup.labels[place]) & (lineup.nesting[place] > _SHARED)
+    return int(np.where(same, scores, -np.inf).argmax())

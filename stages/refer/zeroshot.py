@@ -27,7 +27,7 @@ from sayseg.stages.track import Track
 from sayseg.weights.catalogue import DETR, SAM2, SIGLIP
 
 _PROPOSALS_VERSION = 2
-_CHOICE_VERSION = 3
+_CHOICE_VERSION = 4
 _DOUBT = 2.0  # with less presence than this among the detected objects, others are looked for
 _UNLABELLED_EVERY = 4  # examined frames
 
