@@ -11,16 +11,18 @@ from common import arguments
 def main():
     options = arguments(__doc__).parse_args()
     [answer] = sayseg.run(file := options.data / "videos/car-detection.mp4", "the red car", cache=options.cache)
-    in_view, masked, covered = set(), set(), []
+    masked, covered = set(), {}
     with av.open(file) as container:
         for index, frame in enumerate(container.decode(video=0)):
             picture, mask = frame.to_ndarray(format="rgb24").astype(int), answer.track.pixels(index)
-            if (red := picture[..., 0] > picture[..., 1:].max(2) + 40).sum() > 200:  # more than a tail light
-                in_view.add(index)
-                covered.append((red & mask).sum() / red.sum())
+            if (red := picture[..., 0] > picture[..., 1:].max(2) + 40).sum() > 20:
+                covered[index] = (red & mask).sum() / red.sum()
             if mask.any():
                 masked.add(index)
-    print(f"in view on {len(in_view)} frames, {min(in_view)} to {max(in_view)}; {np.mean(covered):.1%} masked")
+    runs = np.split([*covered], np.flatnonzero(np.diff([*covered]) > 1) + 1)
+    in_view = {*max(runs, key=len).tolist()}  # the other runs are other cars' tail lights
+    share = np.mean([covered[index] for index in in_view])
+    print(f"in view on {len(in_view)} frames, {min(in_view)} to {max(in_view)}; {share:.1%} masked")
     print(f"missed on {sorted(in_view - masked)}; masked without red on {sorted(masked - in_view)}")
 
 

@@ -15,7 +15,7 @@ from transformers import Sam2VideoConfig, Sam2VideoModel
 from sayseg.stages.networks import load_aot
 from sayseg.stages.propagate.aot_tracker import AotTracker
 from sayseg.stages.propagate.sam2_tracker import Sam2Tracker
-from sayseg.stages.refer.clip_reader import ClipReader
+from sayseg.stages.refer.clip_reader import load_reader
 from sayseg.stages.runtime import Runtime
 from sayseg.third_party.referformer.text import encode_text
 from sayseg.third_party.sam2.network import Sam2
@@ -36,7 +36,7 @@ def loaded(model, device):
         return Sam2(tiny.to(device))
     with TemporaryDirectory() as folder:
         file = save_checkpoint(Path(folder, "model.pth"), synthetic_state(model))
-        return (ClipReader if "referformer" in model else load_aot)(file, 0, device)
+        return (load_reader if "referformer" in model else load_aot)(file, 0, device)
 
 
 def referring(model, runtime, frames, queries):

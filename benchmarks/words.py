@@ -46,7 +46,7 @@ def composed(data, words):
     for place, word in enumerate(words):
         number, *box = OBJECTS[word]
         source = Image.open(next((data / f"refcoco/JPEGImages/{number:012d}").iterdir()))
-        box = np.clip(np.add(box, [-MARGIN, -MARGIN, MARGIN, MARGIN]), 0, source.size * 2)
+        box = np.clip(np.add(box, [-MARGIN, -MARGIN, MARGIN, MARGIN]), 0, source.size * 2).tolist()
         picture.paste(ImageOps.pad(source.crop(box), (TILE, TILE), color="grey"), (place % 2 * TILE, place // 2 * TILE))
     return np.asarray(picture)
 
