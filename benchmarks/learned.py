@@ -22,8 +22,9 @@ from sayseg.stages.listen.audio import RATE, standardised, write_sound
 import shapes
 
 SMALL = "--data data --split train --small --backbone tiny"
-REFERFORMER = f"{SMALL} --short-side 64 --no-augment --frames 1 --batch 16 --per-pass 16 --epochs 5 --rate 1e-3"
-AOT = f"{SMALL} --deaot --layers 1 --short-side 96 --crop 97 --frames 3 --batch 4 --per-pass 4 --steps 1200 --rate 3e-3"
+REFERFORMER = f"{SMALL} --short-side 64 --no-augment --frames 1 --batch 12 --per-pass 12 --epochs 3 --rate 8e-4"
+AOT = f"{SMALL} --objects 1 --deaot --layers 1 --short-side 96 --crop 97 --frames 3 --batch 4 --per-pass 4"
+AOT += " --steps 500 --rate 2e-3"
 BRIDGE = "--refer referformer --data data --split speech --noise noise --cache heard --frames 1 --takes 8 --snr 0 30"
 BRIDGE += " --epochs 1 --batch 4 --rate 5e-4 --decay"
 BRIDGES = {"full": "", "without-sjs": "--no-sjs", "without-nsa": "--no-nsa", "alignment-only": "--no-sjs --no-nsa"}

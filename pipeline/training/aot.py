@@ -23,7 +23,7 @@ from sayseg.stages.networks import save_network, trainable_aot
 from sayseg.stages.propagate.aot_tracker import AotTracker
 from sayseg.stages.runtime import Runtime
 from sayseg.third_party.aot.loss import frame_losses
-from sayseg.third_party.aot.network import MOST_OBJECTS, Aot, Size
+from sayseg.third_party.aot.network import Aot, Size
 from sayseg.third_party.pixels import normalised
 
 _SCALES = 0.7, 1.3
@@ -45,6 +45,8 @@ class Settings:
     examples: int
     """In an epoch. Each is drawn afresh."""
     backbone_scale: float
+    identities: int
+    """How many of the bank's are trained, and so the most objects in a clip."""
 
 
 class AotTask(Task):
@@ -75,22 +77,23 @@ class AotTask(Task):
     def losses(self, examples: Sequence[int], progress: float) -> dict[str, Tensor]:
         if not (clips := [clip for _ in examples if (clip := self._draw())]):
             return {}
-        network, pixels = self.network, torch.stack([clip.pictures for clip in clips], 1)
-        labels = torch.stack([_shuffled(clip.labels) for clip in clips], 1)  # (T, B, H, W)
-        numbers = torch.arange(MOST_OBJECTS + 1, device=self._device)
+        network, identities = self.network, self._settings.identities
+        pixels = torch.stack([clip.pictures for clip in clips], 1)
+        labels = torch.stack([_shuffled(clip.labels, identities) for clip in clips], 1)  # (T, B, H, W)
+        numbers = torch.arange(identities + 1, device=self._device)
         unused = ~(labels[0, :, None] == numbers[:, None, None]).flatten(2).any(2) & (numbers > 0)
         frames = [network.encode(normalised(pictures.permute(0, 2, 3, 1))) for pictures in pixels]
-        first = previous = network.memorise(frames[0], labels[0], MOST_OBJECTS)
+        first = previous = network.memorise(frames[0], labels[0], identities)
         hardest, each = 1 - (1 - _HARDEST) * min(1, progress / _HALFWAY), []
         for n, (frame, wanted) in enumerate(zip(frames, labels, strict=True)):
             logits, views = network.match(frame, first, previous)
-            logits = logits.masked_fill(unused[..., None, None], -1e4)
+            logits = logits[:, : identities + 1].masked_fill(unused[..., None, None], -1e4)
             logits = functional.interpolate(
                 logits, wanted.shape[1:], mode="bilinear", align_corners=network.size.corners
             )
             each.append(frame_losses(logits, wanted, hardest).sum())
             if 0 < n < len(frames) - 1:
-                previous = network.note(views, wanted if progress < _HALFWAY else logits.argmax(1), MOST_OBJECTS)
+                previous = network.note(views, wanted if progress < _HALFWAY else logits.argmax(1), identities)
         return {"first frame": (1 - progress) * each[0], "later frames": torch.stack(each[1:]).mean()}
 
     def validate(self) -> dict[str, float]:
@@ -139,15 +142,17 @@ class AotTask(Task):
                 raise UsageError("AOT encodes a frame at a time, so it cannot have a Video Swin")
             network = Aot(self._settings.size)
             nn.init.orthogonal_(network.bank.weight, network.bank.kernel_size[0] ** -2)
+            network.get_parameter("bank.bias").detach().zero_()
             pretrain(network.backbone, name)
         network.requires_grad_(True).backbone.freeze_first_stage()
         return network
 
 
-def _shuffled(labels: Tensor) -> Tensor:
-    """Give the first frame's objects random identities. Objects that come later count as background."""
+def _shuffled(labels: Tensor, most: int) -> Tensor:
+    """Give the first frame's objects random identities. The rest, and those that come later, count as background."""
     objects = labels[0].unique().long()
-    objects = objects[(objects > 0) & (objects != VOID)][:MOST_OBJECTS]
+    objects = objects[(objects > 0) & (objects != VOID)]
+    objects = objects[torch.randperm(len(objects))[:most]]
     identities = torch.zeros(VOID + 1, dtype=torch.int64, device=labels.device)
-    identities[objects], identities[VOID] = 1 + torch.randperm(MOST_OBJECTS)[: len(objects)].to(labels.device), VOID
+    identities[objects], identities[VOID] = 1 + torch.randperm(most)[: len(objects)].to(labels.device), VOID
     return identities[labels.long()]

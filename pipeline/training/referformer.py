@@ -38,7 +38,7 @@ SMALL: dict[str, Any] = {
     "hidden": 128,
     "encoders": 1,
     "decoders": 2,
-    "slots": 3,
+    "slots": 1,
     "text_width": 64,
     "heads": 4,
     "dropout": 0,

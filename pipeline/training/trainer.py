@@ -27,6 +27,7 @@ from sayseg.stages.runtime import Runtime
 T = TypeVar("T")
 
 _SPARE_EVERY, _MOST_SPARED = 20, 20  # videos
+_MOST_VALIDATIONS = 20
 _STATE = "state.pt"
 _SAVE_EVERY, _LOG_EVERY = 300, 30  # seconds
 
@@ -143,16 +144,16 @@ def train(make_task: Callable[[Runtime], Task], plan: Plan, out: Path, work: Pat
         if not team.is_main_process:
             continue
         team.log({f"training/{name}": value for name, value in terms.items()}, step)
-        if ends_epoch := (step + 1) % per_epoch == 0:
+        if validates := (step + 1) % (per_epoch * math.ceil(plan.epochs / _MOST_VALIDATIONS)) == 0 or step + 1 == steps:
             with torch.no_grad():
                 task.network.eval()
                 terms = task.validate()
             team.log({f"validation/{name}": value for name, value in terms.items()}, step)
-        if ends_epoch or time.monotonic() - logged > _LOG_EVERY:
+        if validates or time.monotonic() - logged > _LOG_EVERY:
             figures = ", ".join(f"{name} {value:.4f}" for name, value in terms.items())
-            log.info("step %d of %d%s: %s", step + 1, steps, ", validation" * ends_epoch, figures)
+            log.info("step %d of %d%s: %s", step + 1, steps, ", validation" * validates, figures)
             logged = time.monotonic()
-        if ends_epoch or time.monotonic() - saved > _SAVE_EVERY:
+        if validates or time.monotonic() - saved > _SAVE_EVERY:
             state = {"network": task.network.state_dict(), "optimiser": optimiser.state_dict()}
             with replacing(work / _STATE) as draft:
                 torch.save(state | {"means": means, "step": step + 1, "identity": identity}, draft)
@@ -208,6 +209,9 @@ def _accumulate(
 
 def _average(parameters: Sequence[Tensor], examples: int, team: Accelerator) -> None:
     gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
-    mean = team.reduce(torch.cat([gradient.flatten() for gradient in gradients]), "sum") / examples
-    for parameter, gradient in zip(parameters, mean.split([p.numel() for p in parameters]), strict=True):
-        parameter.grad = gradient.view(parameter.shape)
+    if team.num_processes > 1:
+        total = team.reduce(torch.cat([gradient.flatten() for gradient in gradients]), "sum")
+        for gradient, part in zip(gradients, total.split([p.numel() for p in parameters]), strict=True):
+            gradient.copy_(part.view(gradient.shape))
+    for parameter, gradient in zip(parameters, gradients, strict=True):
+        parameter.grad = gradient.div_(examples)

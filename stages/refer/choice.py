@@ -53,9 +53,7 @@ class Choice:
 
     def __init__(self, readings: Sequence[Reading], cast: Cast, embed: Embed) -> None:
         self._readings, self.cast, self._embed = readings, cast, embed
-        self._presences = [self._presence(reading.meaning) for reading in readings]
-        odds = [reading.log_odds for reading in readings]
-        self.presence: float = max(np.minimum(self._presences, _SURE) + odds)
+        self.presence = max(min(self._presence(reading.meaning), _SURE) + reading.log_odds for reading in readings)
         """Above 0 if the object seems to be there."""
         self.likeness = max(
             (float(likeness(readings[0].meaning, lineup, embed).max()) for lineup in cast.lineups.values()),
@@ -68,7 +66,7 @@ class Choice:
         Its confidence on the best frame to track from is its share among all the objects, and is lower elsewhere.
         """
         lineups, chains = self.cast.lineups, self.cast.chains
-        tables = [self._scores(*pair) for pair in zip(self._readings, self._presences, strict=True)]
+        tables = [*map(self._scores, self._readings)]
         scores = {index: np.logaddexp.reduce([table[index] for table in tables]) for index in lineups}
         totals = np.array([self._total(chain, scores, background) for chain in chains])
         shares, chain = np.exp(totals - np.logaddexp.reduce(totals)), chains[int(totals.argmax())]
@@ -100,7 +98,7 @@ class Choice:
             return _SURE
         return max(float(presence(meaning, lineup, self._embed).max()) for lineup in lineups)
 
-    def _scores(self, reading: Reading, present: float) -> dict[int, Any]:
+    def _scores(self, reading: Reading) -> dict[int, Any]:
         """Log odds of the reading together with each proposal."""
         scores = {}
         for index, lineup in self.cast.lineups.items():
@@ -109,8 +107,7 @@ class Choice:
                 scores[index] = weighed(cues, WEIGHTS)
             else:
                 scores[index] = weighed(cues, _UNLABELLED) + 2 * likeness(reading.meaning, lineup, self._embed)
-        offset = reading.log_odds - np.logaddexp(0, -present) - np.logaddexp.reduce(np.concatenate([*scores.values()]))
-        return {index: each + offset for index, each in scores.items()}
+        return {index: each + reading.log_odds for index, each in scores.items()}
 
     def _total(self, chain: Chain, scores: Mapping[int, Any], background: Callable[[], Sequence[Point]]) -> float:
         total = _SOFTNESS * np.logaddexp.reduce([scores[index][place] / _SOFTNESS for index, place in chain.items()])

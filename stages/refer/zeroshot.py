@@ -27,8 +27,8 @@ from sayseg.stages.track import Track
 from sayseg.weights.catalogue import DETR, SAM2, SIGLIP
 
 _PROPOSALS_VERSION = 2
-_CHOICE_VERSION = 4
-_DOUBT = 2.0  # with less presence than this among the detected objects, others are looked for
+_CHOICE_VERSION = 6
+_DOUBT = 2.0  # for a noun that DETR has no label for, this little presence is a reason to look further
 _UNLABELLED_EVERY = 4  # examined frames
 
 
@@ -80,7 +80,8 @@ class ZeroShot(Refer, frozen=True):
                 continue
             frames = self._frames(scene, query)
             choice = Choice(readings, cast(frames, True), embed)
-            if self.any_object and choice.presence < _DOUBT and readings[0].meaning.sentence.names_something:
+            sentence = readings[0].meaning.sentence
+            if self.any_object and sentence.names_something and choice.presence < _DOUBT * sentence.has_strange_noun:
                 fewer = tuple(frames[n] for n in sample(len(frames), _UNLABELLED_EVERY, 2))
                 other = Choice(readings, cast(fewer, False), embed)
                 choice = other if other.presence > 0 and other.likeness > choice.likeness else choice

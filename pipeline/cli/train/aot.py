@@ -26,6 +26,7 @@ def aot(
     frames: Annotated[int, Option(min=2, help="In a clip.")] = 5,
     short_side: Annotated[int, Option(min=16, help="Frames are scaled to about this.")] = 480,
     crop: Annotated[int, Option(min=16, max=1040, help="The side of the square that is cut from them.")] = 465,
+    objects: Annotated[int, Option(min=1, max=10, help="The most in a clip. 1 learns sooner, and serves sayseg.")] = 10,
     steps: Annotated[int, Option(min=1)] = 100_000,
     batch: Batch = 16,
     per_pass: PerPass = 1,
@@ -54,7 +55,7 @@ def aot(
             Size(backbone, layers, deaot, 64 if small else 256, long_term),
         )
         scale = 1 if backbone == "tiny" and not start else 0.1
-        settings = Settings(begin, size, frames, short_side, crop, steps // epochs * batch, scale)
+        settings = Settings(begin, size, frames, short_side, crop, steps // epochs * batch, scale, objects)
         task = partial(AotTask, [video for video in videos if video.pictures.name in names], settings, cache)
         plan = Plan(
             epochs, batch, rate, 0.07, seed, False, 5, per_pass, warm_up=0.05, power=0.9, floor=rate / 20, averaged=0.1
