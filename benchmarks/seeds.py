@@ -14,7 +14,7 @@ from sayseg.stages.step import Scene
 from common import arguments
 
 
-def unlinked(frames, lineups):
+def unlinked(frames, lineups, embed):
     return [{index: place} for index, lineup in lineups.items() for place in range(len(lineup.labels))]
 
 

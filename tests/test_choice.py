@@ -39,7 +39,7 @@ def choose(frames, *guesses):
     readings = []
     for text, odds in (guess if isinstance(guess, tuple) else (guess, 0) for guess in guesses):
         readings.append(Reading(Meaning(parsed := Sentence.parse(text), look(text), look(parsed.head)), text, odds))
-    choice = Choice(readings, Cast(range(len(frames)), lineups, link(range(len(frames)), lineups), True), look)
+    choice = Choice(readings, Cast(range(len(frames)), lineups, link(range(len(frames)), lineups, look), True), look)
     masks, _ = choice.made(lambda: [(0, 0)] * len(frames))
     return choice, {n: (np.diff(1 * m.decode()[45], prepend=0) > 0).nonzero()[0].tolist() for n, m in masks.items()}
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -14,6 +14,8 @@ from sayseg.third_party.pixels import cut
 from sayseg.third_party.sam2.follower import Follower
 from sayseg.third_party.sam2.memory import Reading, prepare
 from sayseg.third_party.sam2.network import Prediction, Sam2
+
+_WINDOWS = 16  # of one frame that are kept encoded
 
 Frame = Callable[[Window], Reading]
 """Encodes a window of a frame, once for all the objects that look through it."""
@@ -28,7 +30,9 @@ class Sam2Tracker:
 
     def encode(self, picture: Picture) -> Frame:
         pixels, attention = torch.tensor(picture, device=self.network.device), self.network.layers.memory_attention
-        return cache(lambda window: prepare(attention, self.network.encode(pixels[window.part], self.side)))
+        return lru_cache(_WINDOWS)(
+            lambda window: prepare(attention, self.network.encode(pixels[window.part], self.side))
+        )
 
     def follow(self, frame: Frame, seed: Pixels) -> Callable[[Frame], Mask]:
         last = Mask.encode(seed, 1)

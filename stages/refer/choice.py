@@ -1,9 +1,11 @@
 """Choosing one object among the proposals of all the examined frames."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -112,9 +114,13 @@ class Choice:
     def _total(self, chain: Chain, scores: Mapping[int, Any], background: Callable[[], Sequence[Point]]) -> float:
         total = _SOFTNESS * np.logaddexp.reduce([scores[index][place] / _SOFTNESS for index, place in chain.items()])
         if len(chain) > 1 and (motion := self._readings[0].meaning.sentence.motion):
-            lineups = self.cast.lineups
-            centres = {index: (lineups[index].x[place], lineups[index].y[place]) for index, place in chain.items()}
-            total += _MOTION * fits_motion(motion, centres, background())
+            lineups, path = self.cast.lineups, background()
+            at = {n: np.subtract((lineups[n].x[place], lineups[n].y[place]), path[n]) for n, place in chain.items()}
+            # Across a gap it may have left, and come back from anywhere.
+            steps = [
+                at[n] - at[m] for m, n in pairwise(at) if self.cast.frames[bisect_left(self.cast.frames, n) - 1] == m
+            ]
+            total += _MOTION * fits_motion(motion, steps)
         return total
 
     def _mask(self, meaning: Meaning, lineup: Lineup, scores: Any, place: int, confidence: float) -> Mask:

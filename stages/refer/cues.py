@@ -87,10 +87,15 @@ def looks(meaning: Meaning, lineup: Lineup, embed: Embed) -> Cues:
         leaning = (lineup.alone + lineup.cropped) @ (embed("a man") - embed("a woman")) / 2
         cues["sex"] = -np.logaddexp(0, -SHARPNESS * sex * leaning)
     if sentence.colour:
-        form = "person in {}" if sentence.kind.labels == {"person"} else "a {} object"
-        logits = SHARPNESS * lineup.alone @ np.stack([embed(form.format(colour)) for colour in COLOURS]).T
-        cues["colour"] = logits[:, COLOURS.index(sentence.colour)] - np.logaddexp.reduce(logits, 1)
+        cues["colour"] = colours(lineup, embed, sentence.kind.labels == {"person"})[:, COLOURS.index(sentence.colour)]
     return cues
+
+
+def colours(lineup: Lineup, embed: Embed, worn: bool = False) -> Any:
+    """Return each proposal's log probability of each of ``COLOURS``."""
+    names = np.stack([embed(f"person in {colour}" if worn else f"a {colour} object") for colour in COLOURS])
+    logits = SHARPNESS * lineup.alone @ names.T
+    return logits - np.logaddexp.reduce(logits, 1, keepdims=True)
 
 
 def _asked(sentence: Sentence, place: str, opposite: str = "") -> int:

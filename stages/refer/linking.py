@@ -1,33 +1,41 @@
 """Telling which proposals of different frames are one object."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
 
+from sayseg.stages.arrays import Floats
+from sayseg.stages.refer.cues import colours
 from sayseg.stages.refer.kinds import FAMILY_OF
 from sayseg.stages.refer.lineup import Lineup
+from sayseg.stages.refer.phrases import Embed
 
 Chain = dict[int, int]
 """One object: by frame, its place in that frame's lineup."""
 
-_LEAST, _FOR_A_GAP = 0.7, 0.1  # the affinity of a link, and how much more it needs if it skips a frame
+_LEAST, _FOR_A_GAP = 0.67, 0.2  # the affinity of a link, and how much more it needs if it skips a frame
 _REMEMBERED = 64  # objects that may yet come back: those seen last
 
 
-def link(frames: Sequence[int], lineups: Mapping[int, Lineup]) -> list[Chain]:
+def link(frames: Sequence[int], lineups: Mapping[int, Lineup], embed: Embed) -> list[Chain]:
     """Take the examined frames in order. The most alike pairs are joined first."""
     chains: list[Chain] = []
+    ends: list[Chain] = []
+    hues = cache(lambda index: np.exp(colours(lineups[index], embed)))
     for before, index in pairwise([-1, *frames]):
         if lineup := lineups.get(index):
-            ends = sorted(chains, key=_last)[-_REMEMBERED - len(lineup.labels) :]
-            table = np.array([_affinity(lineups, chain, lineup) - _FOR_A_GAP * (before not in chain) for chain in ends])
+            ends = sorted(ends, key=_last)[-_REMEMBERED - len(lineup.labels) :]
+            table = np.array([_affinity(lineups, hues, end, index) - _FOR_A_GAP * (before not in end) for end in ends])
             free = {*range(len(lineup.labels))}
             while table.size and table.max() > _LEAST:
                 end, place = map(int, np.unravel_index(table.argmax(), table.shape))
                 ends[end][index], table[end], table[:, place] = place, 0, 0
                 free.remove(place)
-            chains += [{index: place} for place in sorted(free)]
+            new = [{index: place} for place in sorted(free)]
+            chains += new
+            ends += new
     return chains
 
 
@@ -35,9 +43,11 @@ def _last(chain: Chain) -> int:
     return next(reversed(chain))
 
 
-def _affinity(lineups: Mapping[int, Lineup], chain: Chain, new: Lineup) -> np.ndarray:
-    """Mostly the cosine of their looks. Place and size tell twins apart."""
-    old, at = lineups[_last(chain)], chain[_last(chain)]
+def _affinity(lineups: Mapping[int, Lineup], hues: Callable[[int], Floats], chain: Chain, index: int) -> Floats:
+    """Mostly the cosine of their looks, which says little of colour. Place and size tell twins apart."""
+    old, at, new = lineups[_last(chain)], chain[_last(chain)], lineups[index]
     alike = (new.alone @ old.alone[at] + new.cropped @ old.cropped[at]) / 2
-    moved = 0.1 * np.hypot(new.x - old.x[at], new.y - old.y[at]) + 0.03 * abs(new.size - old.size[at])
-    return (alike - moved) * [FAMILY_OF.get(label) == FAMILY_OF.get(old.labels[at]) for label in new.labels]
+    recoloured = abs(hues(index) - hues(_last(chain))[at]).sum(1) / 2
+    relabelled = np.array([FAMILY_OF.get(label) != FAMILY_OF.get(old.labels[at]) for label in new.labels])
+    moved = np.hypot(new.x - old.x[at], new.y - old.y[at])
+    return alike - 0.1 * (recoloured + relabelled + moved) - 0.03 * abs(new.size - old.size[at])

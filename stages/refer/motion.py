@@ -1,6 +1,6 @@
 """How an object moves against the background."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 import cv2
@@ -26,16 +26,18 @@ def background_path(video: Video) -> list[Point]:
     steps = [np.zeros(2)]
     for before, after in pairwise(greys):
         moved, followed, _ = cv2.calcOpticalFlowPyrLK(before, after, lattice, lattice.copy(), winSize=(15, 15))
-        flows = (moved - lattice)[followed == 1]
-        steps.append(np.median(flows, 0) / _SIDE if 2 * len(flows) > len(lattice) else steps[0])
+        step = np.median(flows := (moved - lattice)[:, 0], 0)
+        # On bare ground, or when the exposure changes, the points disagree. The camera is then taken to be still.
+        agree = (followed[:, 0] == 1) & (np.hypot(*(flows - step).T) < 0.25 * np.hypot(*step))
+        steps.append(step / _SIDE if agree.mean() > 0.5 else steps[0])
     return np.cumsum(steps, 0).round(4).tolist()
 
 
-def fits_motion(motion: str, centres: Mapping[int, Point], background: Sequence[Point]) -> float:
-    """From -1 to 1: how well an object with these centres, by frame, does what the sentence says."""
-    if len(centres) < 2:
+def fits_motion(motion: str, steps: Sequence[np.ndarray]) -> float:
+    """From -1 to 1: how well an object that takes these steps over the background does what the sentence says."""
+    if not steps:
         return 0.0
-    path = np.array([np.subtract(centre, background[index]) for index, centre in centres.items()])
+    path = np.cumsum([np.zeros(2), *steps], 0)
     if motion in _WAYS:
-        return float(np.tanh((path[-1] - path[0]) @ _WAYS[motion] / _CLEAR))
+        return float(np.tanh(path[-1] @ _WAYS[motion] / _CLEAR))
     return float(2 * np.tanh(np.hypot(*np.ptp(path, 0)) / _CLEAR) - 1) * (1 if motion == "moving" else -1)

@@ -27,7 +27,7 @@ from sayseg.stages.track import Track
 from sayseg.weights.catalogue import DETR, SAM2, SIGLIP
 
 _PROPOSALS_VERSION = 2
-_CHOICE_VERSION = 6
+_CHOICE_VERSION = 8
 _DOUBT = 2.0  # for a noun that DETR has no label for, this little presence is a reason to look further
 _UNLABELLED_EVERY = 4  # examined frames
 
@@ -72,7 +72,7 @@ class ZeroShot(Refer, frozen=True):
         embed, video = phrase_embedder(scene.memory, scene.runtime), scene.video
         cast = cache(partial(self.cast, scene))
         background = cache(
-            lambda: scene.memory.remember("videos", ["background", 1, video.digest], partial(background_path, video))
+            lambda: scene.memory.remember("videos", ["background", 2, video.digest], partial(background_path, video))
         )
         for query in queries:
             if isinstance(readings := attempt(partial(self._understand, embed), scene, query), InputError):
@@ -117,7 +117,7 @@ class ZeroShot(Refer, frozen=True):
                 stored = stored + scene.memory.remember("proposals", ["others", key], partial(others, index, stored))
             if stored:
                 lineups[index] = Lineup([*map(Proposal.from_json, stored)])
-        return Cast(frames, lineups, link(frames, lineups), labelled)
+        return Cast(frames, lineups, link(frames, lineups, phrase_embedder(scene.memory, scene.runtime)), labelled)
 
     def _frames(self, scene: Scene, query: Query) -> tuple[int, ...]:
         forced = query.keyframe_in(scene.video)
