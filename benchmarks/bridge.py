@@ -75,7 +75,8 @@ def picking(trial, rounds, levels):
     print(f"\nRight object, of {len(expressions)} expressions: at {levels} dB")
     for rules in "false", "true":
         for listen, guesses in (None, 1), *((name, 1) for name in LISTENERS), ("whisper-small.en", 5):
-            recipe.write_text(f'[steps.coarse]\nrefer = "zeroshot"\nword_rules = {rules}\nalternatives = {guesses}')
+            settings = f"word_rules = {rules}\nalternatives = {guesses}\nabsence = false\nany_object = false"
+            recipe.write_text(f'[steps.coarse]\nrefer = "zeroshot"\n{settings}')
             right = []
             for number, (name, query) in enumerate(expressions):
                 clean = spoken(query, trial.cache.root / "spoken").recording

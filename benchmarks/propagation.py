@@ -53,7 +53,7 @@ def measure(frames: Path, annotations: Path, settings: str, cache: Path) -> dict
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("settings", nargs="+", help='such as "side = 1024, background_stride = 1"')
+    parser.add_argument("settings", nargs="+", help='such as "side = 1024, zoom = false, background_stride = 1"')
     options = parser.parse_args()
     for settings in options.settings:
         started, scores = time.perf_counter(), {}
