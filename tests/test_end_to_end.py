@@ -1,6 +1,7 @@
 """The main job on the real models."""
 
 import json
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -98,3 +99,10 @@ def test_a_picture_of_nothing_is_answered_with_not_found_and_a_missing_recording
     assert (outcome.code, outcome.query("grey")["status"]) == (1, "not found")
     assert not load_masks("out/masks/grey/0").any()
     assert "no recording speech/grey_1" in outcome.stderr
+
+
+def test_with_the_models_downloaded_no_network_is_needed(first_run, monkeypatch):
+    sayseg.unload()
+    monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("it went to the network"))
+    [answer] = sayseg.run(np.full((60, 80, 3), 120, np.uint8), speech=DEMO / "query.wav")
+    assert "jacket" in answer.heard
