@@ -93,23 +93,8 @@ def test_what_they_save_runs_and_can_be_trained_on(cli):
 
 
 def test_aot_learns_to_follow(cli):
-    cli(
-        *COMMANDS["aot"],
-        "--out",
-        "aot",
-        "--objects",
-        1,
-        "--steps",
-        60,
-        "--rate",
-        4e-3,
-        "--crop",
-        49,
-        "--per-pass",
-        4,
-        "--frames",
-        2,
-    )
+    settings = "--objects 1 --deaot --steps 200 --rate 2e-3 --crop 49 --per-pass 4 --frames 2"
+    cli(*COMMANDS["aot"], "--out", "aot", *settings.split())
     save("given/video/0/0.png", RED[0])
     [answer] = sayseg.run(FRAMES, refer="given", propagate="aot")
     assert (answer.masks & RED)[1:].sum() / (answer.masks | RED)[1:].sum() > 0.2  # the square is 3% of the frame
