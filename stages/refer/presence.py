@@ -42,6 +42,7 @@ def presence_cues(meaning: Meaning, lineup: Lineup, embed: Embed) -> Cues:
     cues, kind, anything = looks(meaning, lineup, embed), meaning.sentence.kind, np.stack([*map(embed, _ANYTHING)])
     is_coloured = meaning.sentence.colour in meaning.sentence.head.split() and "person" not in kind.labels
     is_noun = meaning.sentence.has_strange_noun and meaning.sentence.text.startswith(("a ", "an ", "the "))
+    alike = likeness(meaning, lineup, embed)
     return cues | {
         "base": 1,
         "known": bool(kind.labels),
@@ -49,10 +50,10 @@ def presence_cues(meaning: Meaning, lineup: Lineup, embed: Embed) -> Cues:
         "unrelated": bool(kind.labels) * (1 - cues["family"]),
         "person": np.equal(lineup.labels, "person") * (not kind.labels),
         "strange": meaning.sentence.has_strange_noun,
-        "strange and alike": meaning.sentence.has_strange_noun * likeness(meaning, lineup, embed),
+        "strange and alike": meaning.sentence.has_strange_noun * alike,
         "strange and typical": meaning.sentence.has_strange_noun * cues["typical"],
         "stranger": is_noun,
-        "stranger and alike": is_noun * likeness(meaning, lineup, embed),
+        "stranger and alike": is_noun * alike,
         "bland picture": (lineup.cropped @ anything.T).mean(1),
         "bland sentence": (anything @ meaning.whole).mean(),
         "length": math.log(len(meaning.sentence.text.split())),
