@@ -18,7 +18,7 @@ from sayseg.third_party.stbridge.loss import jittered
 import toy_bridge
 from parity import DEVICES
 from samples import DEMO, on_two_processes, save_dataset, save_sound
-from toy_bridge import SPACE, hearing_of, train_toy, vectors
+from toy_bridge import SPACE, hearing_of, toy_task, train_toy, vectors
 
 pytestmark = pytest.mark.usefixtures("fresh_accelerate")
 
@@ -41,6 +41,13 @@ def test_from_speech_alone_it_learns_each_token_and_the_length(device, understan
 
 def test_with_guesses_it_learns_which_to_trust(understand):
     assert understand(train_toy("bridge", epochs=6, ear="whisper-tiny"), "big old cat").words == "big old cat"
+
+
+def test_the_referrers_loss_trains_suppression_alone():
+    task = toy_task(Runtime("cpu"), match=lambda line, states: states.square().sum())
+    task.losses([0], 0)["matching"].backward()
+    reached = {name.partition(".")[0] for name, weight in task.network.named_parameters() if weight.grad is not None}
+    assert reached == {"suppression"}
 
 
 def test_a_bridge_refuses_another_text_encoder(understand):

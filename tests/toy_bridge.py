@@ -2,6 +2,7 @@
 
 import sys
 import zlib
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -43,15 +44,16 @@ class Toy(BridgeTask):
         return super().losses(*args)
 
 
-def train_toy(out, epochs=2, device="cpu", **modules):
+def toy_task(runtime, match=None, **modules):
     noise = Path("hum/noise.wav")
     noise.parent.mkdir(exist_ok=True)
     noise.touch()
     studio, lines = Studio([], [noise], (0, 40), Cache(Path("cache"))), [*map(Line, SENTENCES)]
+    return Toy(lines, 1, studio, SPACE, match, Modules(**modules), runtime)
 
-    def task(runtime):
-        return Toy(lines, 1, studio, SPACE, None, Modules(**modules), runtime)
 
+def train_toy(out, epochs=2, device="cpu", **modules):
+    task = partial(toy_task, **modules)
     train(task, Plan(epochs, 4, 2e-3, 5e-4, decays=True), Path(out), Path(f"{out}.training"), Runtime(device))
     return Path(out)
 

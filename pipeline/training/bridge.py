@@ -25,8 +25,8 @@ from sayseg.third_party.stbridge.loss import jittered, pooled_distance, token_di
 from sayseg.third_party.stbridge.network import Bridge, Size
 from sayseg.weights.catalogue import WHISPER
 
-Match = Callable[[int, Sequence[Tensor]], Tensor | None]
-"""Takes a line's number and some readings of it, as the text encoder's states, and returns the referrer's loss."""
+Match = Callable[[int, Tensor], Tensor | None]
+"""Takes a line's number and a reading of it, as the text encoder's states, and returns the referrer's loss."""
 
 _VALIDATE_EVERY = 10  # lines
 _LONGEST = 48  # states that an unguided bridge can give
@@ -99,7 +99,7 @@ class BridgeTask(Task):
             right = int(torch.stack([token_distance(guess.states, truth) for guess in guesses]).argmin())
         else:
             right = len(reading.states) - 1
-        spoken, typed = network.suppressed(reading.states), network.suppressed(jittered(truth))
+        spoken = network.suppressed(reading.states)
         losses = {
             "alignment": pooled_distance(spoken, truth),
             "choice": -reading.choice.log_softmax(0)[right],
@@ -107,10 +107,12 @@ class BridgeTask(Task):
         }
         if not self._space.pooled:
             losses["tokens"] = token_distance(spoken, truth)
-        if match and (matching := match(line, [network.restored(typed), network.restored(spoken)])) is not None:
-            losses["matching"] = matching
-        elif network.size.suppresses:
+        if network.size.suppresses:
+            typed = network.suppressed(jittered(truth))
             losses["restoring"] = token_distance(typed, truth)
+            # Never on the speech: its gradient would drown the token loss, and the reader would learn no words.
+            if match and (matching := match(line, network.restored(typed))) is not None:
+                losses["matching"] = matching
         return losses
 
     def _hear(self, line: int, take: int, studio: Studio) -> tuple[Hearing | None, str]:

@@ -89,17 +89,15 @@ class BridgeSetup:
             self.short_side or reader.network.size.short_side,
         )
 
-        def match(line: int, readings: Sequence[Tensor]) -> Tensor | None:
+        def match(line: int, states: Tensor) -> Tensor | None:
             clip = expressions[line].draw(self.frames, runtime.device)
             if not clip or not (clip := fitted_to(clip, side, side)).labels.any():
                 return None
             pixels, valid, [truth] = batched([clip])
             with torch.no_grad():
                 sight = reader.network.see(pixels, valid)
-            terms = []
-            for states in readings:
-                slots, masks = reader.network.answer(sight, reader.roberta.text_of(states))
-                terms.append(weighted(losses(slots.logits, slots.boxes, masks, truth, _BALANCE), _BALANCE).sum())
-            return torch.stack(terms).mean() / truth.visible.sum()
+            slots, masks = reader.network.answer(sight, reader.roberta.text_of(states))
+            terms = weighted(losses(slots.logits, slots.boxes, masks, truth, _BALANCE), _BALANCE)
+            return terms.sum() / truth.visible.sum()
 
         return space, match
