@@ -8,7 +8,7 @@ from typing import cast
 
 import av
 import numpy as np
-from av.video.reformatter import ColorRange, Colorspace
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from sayseg.pipeline.files import replacing
 from sayseg.stages.video import Picture
@@ -27,7 +27,12 @@ class Codec:
 
 # Without B-frames packets come in the order they are shown, so each can be told how long it lasts.
 H264 = Codec("mp4", "libx264", "yuv420p", {"preset": "veryfast", "crf": "21", "bf": "0"})
-PRORES = Codec("mov", "prores_ks", "yuv444p10le", {"profile": "4444", "qscale": "2"})
+
+
+def prores(width: int) -> Codec:
+    """ProRes 4444. FFmpeg's quicker encoder takes only even widths."""
+    name, options = ("prores_ks", {"qscale": "2"}) if width % 2 else ("prores_aw", {})
+    return Codec("mov", name, "yuv444p10le", {"profile": "4", **options})
 
 
 def write_movie(
@@ -44,7 +49,8 @@ def write_movie(
         stream.pix_fmt, (stream.height, stream.width) = codec.pixels, size
         stream.time_base = stream.codec_context.time_base = _TICK
         stream.codec_context.colorspace = _BT709
-        durations = iter(np.diff(ticks).tolist())
+        stream.thread_type = "AUTO"
+        durations, converter = iter(np.diff(ticks).tolist()), VideoReformatter()
 
         def encode(frame: av.VideoFrame | None) -> None:
             for packet in stream.encode(frame):
@@ -53,8 +59,8 @@ def write_movie(
 
         for picture, tick in zip(pictures, ticks, strict=False):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24" if picture.ndim == 3 else "gray")
-            frame = frame.reformat(
-                format=codec.pixels, dst_colorspace=Colorspace.ITU709, dst_color_range=ColorRange.MPEG
+            frame = converter.reformat(
+                frame, format=codec.pixels, dst_colorspace=Colorspace.ITU709, dst_color_range=ColorRange.MPEG
             )
             frame.pts, frame.time_base = tick, _TICK
             encode(frame)

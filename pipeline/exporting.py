@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sayseg.errors import UsageError
-from sayseg.pipeline.encoding import PRORES, write_movie
+from sayseg.pipeline.encoding import prores, write_movie
 from sayseg.pipeline.files import write_json
 from sayseg.pipeline.results import Results
 from sayseg.stages.mask import Mask
@@ -56,7 +56,7 @@ def export(folder: str | Path, to: str | Path, *, format: str = "png", step: str
                 write_masks(to / video.name / id_, track, video.frames)
             else:
                 mattes = (track.pixels(index) * np.uint8(255) for index in range(track.length))
-                write_movie(to / video.name / f"{id_}.mov", mattes, track.size, video.times, PRORES)
+                write_movie(to / video.name / f"{id_}.mov", mattes, track.size, video.times, prores(track.size[1]))
 
 
 def _video(results: Results, name: str, step: str | None) -> _Video:

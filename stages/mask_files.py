@@ -18,8 +18,9 @@ from sayseg.stages.track import Track
 
 PNGS = "*.[pP][nN][gG]"
 SCORES = "scores.json"
+THREADS = min(8, os.cpu_count() or 1)
+"""For reading or writing many PNGs. Their codecs release the interpreter."""
 
-_WRITERS = 8
 _BRIGHTEST_LABEL = 32  # up to here a picture holds object numbers, not shades
 
 
@@ -79,7 +80,7 @@ def as_png(pixels: Pixels) -> bytes:
 
 def write_masks(folder: Path, track: Track, frames: Sequence[str]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    with ThreadPoolExecutor(min(_WRITERS, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(THREADS) as pool:
         list(pool.map(lambda n: (folder / f"{frames[n]}.png").write_bytes(as_png(track.pixels(n))), range(len(frames))))
 
 

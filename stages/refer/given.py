@@ -1,12 +1,13 @@
 """Masks made elsewhere, by another tool or by hand, as the first stage."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, ClassVar
 
 from sayseg.errors import InputError
 from sayseg.stages.mask import Mask
-from sayseg.stages.mask_files import SCORES, mask_files, read_confidences, read_mask
+from sayseg.stages.mask_files import SCORES, THREADS, mask_files, read_confidences, read_mask
 from sayseg.stages.query import Query
 from sayseg.stages.step import Scene, Step, attempt
 from sayseg.stages.track import Track
@@ -38,10 +39,14 @@ class GivenMasks(Step, frozen=True):
     def _read(self, scene: Scene, query: Query) -> Track:
         video, folder = scene.video, self.folder(scene.video.name, query)
         scores = read_confidences(folder)
-        masks = {}
-        for index, file in mask_files(folder, video.frames).items():
+        files = mask_files(folder, video.frames)
+
+        def read(index: int, file: Path) -> Mask:
             confidence = 1.0 if scores is None else scores.get(file.stem, scores.get(video.frames[index], 0.0))
-            masks[index] = Mask.encode(read_mask(file, video.size), confidence)
+            return Mask.encode(read_mask(file, video.size), confidence)
+
+        with ThreadPoolExecutor(THREADS) as pool:
+            masks = dict(zip(files, pool.map(read, files, files.values()), strict=True))
         if scores and masks and not scores.keys() & {*video.frames, *(file.stem for file in folder.iterdir())}:
             raise InputError(f"{folder / SCORES} names none of the frames: its keys should be like {video.frames[0]!r}")
         return Track(video.size, len(video.frames), masks)
