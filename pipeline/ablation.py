@@ -16,14 +16,14 @@ from sayseg.stages.track import Track
 
 
 def every_step(folder: Path, scorer: Scorer) -> Iterator[tuple[str, Scores]]:
-    results = Results(folder)
+    results = scorer.results_in(folder)
     for step in results.steps:
         yield step, scorer.score(predictions_in(results, step))
 
 
 def every_threshold(folder: Path, step: str | None, scorer: Scorer) -> Iterator[tuple[str, Scores]]:
     """Score a vote at each count for ``thr``, then for ``thr_s``, with the other as it was run."""
-    results = Results(folder)
+    results = scorer.results_in(folder)
     if "vote" not in (settings := results.steps.get(step := step or [*results.steps][-1], {})):
         raise UsageError(f"step {step} is not one of the run's votes")
     sizes = {len(ids) for video in results.videos for ids in _targets(results, video)}

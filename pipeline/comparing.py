@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sayseg.errors import UsageError
 from sayseg.pipeline.frame_scores import Truths
-from sayseg.pipeline.results import Results, is_output
+from sayseg.pipeline.results import Results
 
 Record = Mapping[str, Any]
 
@@ -32,10 +31,8 @@ def compare(
     first: str | Path, second: str | Path, *, truth: str | Path | None = None, split: str | None = None
 ) -> list[Change]:
     """Return a change for each query of either run, scored against ``truth`` or the data set that they ran on."""
-    for folder in first, second:
-        if not is_output(Path(folder)):
-            raise UsageError(f"{folder} holds no sayseg run")
-    runs, truths = [Results(Path(first)), Results(Path(second))], Truths(None if truth is None else Path(truth), split)
+    runs = [Results.of_run(Path(folder)) for folder in (first, second)]
+    truths = Truths(None if truth is None else Path(truth), split)
     changes = []
     for video in {**runs[0].videos, **runs[1].videos}:
         old, new = (run.videos.get(video, {"queries": {}}) for run in runs)

@@ -8,7 +8,7 @@ import json
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from filelock import BaseFileLock, FileLock
 
@@ -47,6 +47,12 @@ class Results:
             with suppress(FileNotFoundError, ValueError):
                 self.videos |= json.loads(file.read_bytes())
         self._document: tuple[str, dict[str, Any]] | None = None
+
+    @classmethod
+    def of_run(cls, folder: Path) -> Self:
+        if not is_output(folder):
+            raise UsageError(f"{folder} holds no sayseg run")
+        return cls(folder)
 
     def require_reached(self, video: str) -> None:
         """A run that was stopped may leave an earlier run's masks for the videos that it did not reach."""

@@ -35,11 +35,8 @@ def score(
     """Score a folder's masks, or a cached step's, by the data set's own protocol. A missing mask is an error."""
     dataset, folder = open_dataset(truth, split), Path(folder)
     numbered = step is None and not (folder / "masks").is_dir() and not is_output(folder)
-    results = Results(folder)
-    for video, entry in dataset.videos.items():
-        if entry.expressions:
-            results.require_reached(video)
-    return Scorer(dataset, protocol).score(folder if numbered else predictions_in(results, step))
+    scorer = Scorer(dataset, protocol)
+    return scorer.score(folder if numbered else predictions_in(scorer.results_in(folder), step))
 
 
 class Scorer:
@@ -48,6 +45,14 @@ class Scorer:
         if self._name not in PROTOCOLS:
             raise UsageError(f"unknown protocol {protocol!r}: choose {', '.join(PROTOCOLS)}")
         self._protocol = PROTOCOLS[self._name]
+
+    def results_in(self, folder: Path) -> Results:
+        """Raise ``InputError`` if a run there stopped short of a video that is scored."""
+        results = Results(folder)
+        for video, entry in self._dataset.videos.items():
+            if entry.expressions:
+                results.require_reached(video)
+        return results
 
     def score(self, predictions: Predictions | Path) -> Scores:
         """A path holds pictures of object numbers, as ``<video>/`` or ``anno_<k>/<video>/``."""

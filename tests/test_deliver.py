@@ -81,7 +81,7 @@ def test_an_earlier_runs_masks_do_not_pass_for_a_stopped_runs(run, cli):
     run()
     with pytest.raises(KeyboardInterrupt):
         run(progress=stop)
-    for command in ["submit", "--zip", "s.zip", "--dataset"], ["score", "--truth"]:
+    for command in ["submit", "--zip", "s.zip", "--dataset"], ["score", "--truth"], ["score", "--steps", "--truth"]:
         assert "did not get to b" in cli(*command, "set", "out").stderr
 
 
@@ -157,8 +157,9 @@ def test_pycocotools_reads_both_json_formats(run):
     assert np.array_equal(rle.decode(track["segmentations"]).transpose(2, 0, 1), RED)
 
 
-def test_a_matte_has_the_sources_size_and_timing():
-    frames, red, _ = clip(4, 47, 63)
+@pytest.mark.parametrize("width", [62, 63])
+def test_a_matte_has_the_sources_size_and_timing(width):
+    frames, red, _ = clip(4, 47, width)
     times = [0, 0.04, 0.3, 0.35]
     save_frames("given/clip/0", red)
     sayseg.run(

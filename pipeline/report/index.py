@@ -10,16 +10,15 @@ from sayseg.errors import UsageError
 from sayseg.pipeline.files import replacing
 from sayseg.pipeline.frame_scores import Truths
 from sayseg.pipeline.report.scripts import PAGE, read_script, script_of, write_script
-from sayseg.pipeline.results import Results, is_output, locked, publish
+from sayseg.pipeline.results import Results, locked, publish
 
 _TEMPLATES = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True)
 
 
 def report(folder: str | Path, *, truth: str | Path | None = None, split: str | None = None) -> Path:
     """Write a run's report again, scored against ``truth`` or the data set that it ran on. Return the page."""
-    if not is_output(folder := Path(folder)):
-        raise UsageError(f"{folder} holds no sayseg run")
-    truths, results = Truths(None if truth is None else Path(truth), split), Results(folder)
+    results = Results.of_run(folder := Path(folder))
+    truths = Truths(None if truth is None else Path(truth), split)
     scored = [_score(results, video, truths) for video in results.videos]
     if truth is not None and not any(scored):
         raise UsageError(f"{truth} has no annotations for the queries in {folder}")
