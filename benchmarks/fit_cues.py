@@ -45,7 +45,7 @@ def pictures(root, cache):
 
     for number, job in enumerate(jobs):
         scene = Scene(job.open(cache), job.queries, {}, {}, runtime, cache, lambda done, total: None)
-        lineup = ZeroShot(refer="zeroshot").cast(scene, [0], True).lineups[0]
+        lineup = ZeroShot(refer="zeroshot").cast(scene, embed, [0], True).lineups[0]
         said = [(meaning(query.text), boxes[job.name, query.id]) for query in job.queries]
         picks = [(picking_cues(m, lineup, embed), [is_right(p.mask, box) for p in lineup.proposals]) for m, box in said]
         # RefCOCO's objects are all large, so bare labels teach that a small frisbee beats a large person.

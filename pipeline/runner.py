@@ -56,7 +56,7 @@ class Runner:
         keys: dict[str, dict[str, str]] = {}
         errors: dict[str, str] = {}
         for name, step in self._steps.items():
-            due = [q for q in queries if q.id not in errors and any(q.id not in tracks[n] for n in step.inputs)]
+            due = {q for q in queries if q.id not in errors and any(q.id not in tracks[n] for n in step.inputs)}
             waiting = {query.target for query in due if isinstance(step, Vote)} - {None}
             ready = [q for q in queries if q.id not in errors and q not in due and q.target not in waiting]
             # A checkpoint's key is a hash of its file, and asking for that would download it.

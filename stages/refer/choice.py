@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import pairwise
 from typing import Any
 
@@ -57,10 +57,10 @@ class Choice:
         self._readings, self.cast, self._embed = readings, cast, embed
         self.presence = max(min(self._presence(reading.meaning), _SURE) + reading.log_odds for reading in readings)
         """Above 0 if the object seems to be there."""
-        self.likeness = max(
-            (float(likeness(readings[0].meaning, lineup, embed).max()) for lineup in cast.lineups.values()),
-            default=-math.inf,
-        )
+
+    @cached_property
+    def likeness(self) -> float:
+        return self._likeness(self._readings[0].meaning)
 
     def made(self, background: Callable[[], Sequence[Point]]) -> tuple[dict[int, Mask], dict[str, Any]]:
         """Return the best object's masks, on the frames where it fits nearly as well as on its best, and notes.
@@ -91,11 +91,15 @@ class Choice:
         candidates = [{"label": p.label, "box": [*p.mask.box], "confidence": round(float(s), 3)} for p, s in ranked]
         return masks, ({"heard": reading.heard} if reading.heard else {}) | {"candidates": candidates}
 
+    def _likeness(self, meaning: Meaning) -> float:
+        each = (float(likeness(meaning, lineup, self._embed).max()) for lineup in self.cast.lineups.values())
+        return max(each, default=-math.inf)
+
     def _presence(self, meaning: Meaning) -> float:
         if not (lineups := self.cast.lineups.values()):
             return -math.inf
         if not self.cast.labelled:
-            return max(float(likeness(meaning, lineup, self._embed).max()) for lineup in lineups) - LEAST_LIKENESS
+            return self._likeness(meaning) - LEAST_LIKENESS
         if not meaning.sentence.names_something:
             return _SURE
         return max(float(presence(meaning, lineup, self._embed).max()) for lineup in lineups)

@@ -70,7 +70,7 @@ class ZeroShot(Refer, frozen=True):
 
     def run(self, scene: Scene, queries: Sequence[Query]) -> Iterator[tuple[Query, Track | InputError]]:
         embed, video = phrase_embedder(scene.memory, scene.runtime), scene.video
-        cast = cache(partial(self.cast, scene))
+        cast = cache(partial(self.cast, scene, embed))
         background = cache(
             lambda: scene.memory.remember("videos", ["background", 2, video.digest], partial(background_path, video))
         )
@@ -92,7 +92,7 @@ class ZeroShot(Refer, frozen=True):
             blank = dict.fromkeys(choice.cast.frames if masks else frames, Mask.empty(video.size))
             yield query, Track(video.size, len(video.frames), blank | masks, notes)
 
-    def cast(self, scene: Scene, frames: Sequence[int], labelled: bool) -> Cast:
+    def cast(self, scene: Scene, embed: Embed, frames: Sequence[int], labelled: bool) -> Cast:
         """Return the frames' proposals, which are cached apart from any query."""
         pictures = zip(frames, scene.video.read(frames), strict=True)  # lazy: decoded only as far as the cache lacks
         picture = lru_cache(1)(lambda index: next(picture for at, picture in pictures if at == index))
@@ -111,13 +111,13 @@ class ZeroShot(Refer, frozen=True):
         lineups = {}
         for done, index in enumerate(frames):
             scene.progress(done, len(frames))
-            key = [self._proposer, True, scene.runtime.identity, scene.video.digest, index]
+            key = [self._proposer, scene.runtime.identity, scene.video.digest, index]
             stored = scene.memory.remember("proposals", key, partial(detected, index))
             if not labelled:
                 stored = stored + scene.memory.remember("proposals", ["others", key], partial(others, index, stored))
             if stored:
                 lineups[index] = Lineup([*map(Proposal.from_json, stored)])
-        return Cast(frames, lineups, link(frames, lineups, phrase_embedder(scene.memory, scene.runtime)), labelled)
+        return Cast(frames, lineups, link(frames, lineups, embed), labelled)
 
     def _frames(self, scene: Scene, query: Query) -> tuple[int, ...]:
         forced = query.keyframe_in(scene.video)
