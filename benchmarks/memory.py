@@ -1,4 +1,4 @@
-"""Peak memory of ReferFormer then DeAOT on 480p videos of two lengths, each in a process of its own."""
+"""Peak memory of a referrer and a tracker with synthetic weights on 480p videos, each run in a process of its own."""
 
 import multiprocessing
 import resource
@@ -17,8 +17,8 @@ from parity import save_checkpoint, synthetic_state
 from synthetic_weights import synthetic_clip
 
 
-def prepare(folder, lengths):
-    for model in "referformer_resnet50", "r50_deaotl":
+def prepare(folder, models, lengths):
+    for model in {*models} - {"given", "none"}:
         save_checkpoint(folder / model, synthetic_state(model))
     pictures, labels = synthetic_clip(20, 480, 854, 1)
     for length in lengths:
@@ -41,13 +41,17 @@ def main():
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="auto")
     parser.add_argument("--frames", nargs="+", type=int, default=[100, 400])
+    # Given the first frame's mask, the tracker goes the whole way.
+    parser.add_argument("--refer", nargs="+", default=["referformer_resnet50", "given"], help="parity manifests' names")
+    parser.add_argument("--propagate", default="r50_deaotl", help="another, or none")
     options = parser.parse_args()
     with TemporaryDirectory() as name, multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh:
         folder = Path(name)
-        fresh.apply(prepare, (folder, options.frames))
-        for refer in "referformer_resnet50", "given":  # given the first frame's mask, the tracker goes the whole way
+        fresh.apply(prepare, (folder, [*options.refer, options.propagate], options.frames))
+        tracker = "none" if options.propagate == "none" else str(folder / options.propagate)
+        for refer in options.refer:
             for length in options.frames:
-                settings = folder / str(length), folder / refer, str(folder / "r50_deaotl"), options.device
+                settings = folder / str(length), folder / refer, tracker, options.device
                 print(refer, "{} frames: {} MiB resident, {} MiB on the GPU".format(*fresh.apply(peaks, settings)))
 
 
