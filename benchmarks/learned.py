@@ -22,7 +22,7 @@ from sayseg.stages.listen.audio import RATE, standardised, write_sound
 import shapes
 
 SMALL = "--data data --split train --small --backbone tiny"
-REFERFORMER = f"{SMALL} --short-side 64 --no-augment --frames 1 --batch 12 --per-pass 12 --epochs 3 --rate 8e-4"
+REFERFORMER = f"{SMALL} --short-side 64 --no-augment --frames 1 --batch 12 --per-pass 12 --epochs 8 --rate 8e-4"
 AOT = f"{SMALL} --objects 1 --deaot --layers 1 --short-side 96 --crop 97 --frames 3 --batch 4 --per-pass 4"
 AOT += " --steps 500 --rate 2e-3"
 BRIDGE = "--refer referformer --data data --split speech --noise noise --cache heard --frames 1 --takes 8 --snr 0 30"
