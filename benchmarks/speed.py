@@ -3,7 +3,6 @@
 import sys
 import time
 from argparse import ArgumentParser
-from functools import cache
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,6 +16,7 @@ from sayseg.stages.propagate.aot_tracker import AotTracker
 from sayseg.stages.propagate.sam2_tracker import Sam2Tracker
 from sayseg.stages.refer.clip_reader import load_reader
 from sayseg.stages.runtime import Runtime
+from sayseg.third_party.inference import streamline
 from sayseg.third_party.referformer.text import encode_text
 from sayseg.third_party.sam2.network import Sam2
 
@@ -28,19 +28,19 @@ TOKENS = [0, 627, 33401, 1011, 6346, 7, 5, 314, 2]
 MODELS = ["referformer_resnet50", "referformer_video_swin_t_p4w7", "r50_aotl", "r50_deaotl", "sam2"]
 
 
-@cache
-def loaded(model, device):
+def load(model, device):
     if model == "sam2":
         torch.manual_seed(0)
         tiny = Sam2VideoModel(Sam2VideoConfig()).eval().requires_grad_(False)
-        return Sam2(tiny.to(device))
+        streamline(tiny.to(device))
+        return Sam2(tiny)
     with TemporaryDirectory() as folder:
         file = save_checkpoint(Path(folder, "model.pth"), synthetic_state(model))
         return (load_reader if "referformer" in model else load_aot)(file, 0, device)
 
 
 def referring(model, runtime, frames, queries):
-    reader, (pictures, _) = loaded(model, runtime.device), synthetic_clip(frames, 360, 640, 1)
+    reader, (pictures, _) = runtime.load(load, model), synthetic_clip(frames, 360, 640, 1)
 
     def work():
         with runtime.computing():
@@ -57,7 +57,7 @@ def referring(model, runtime, frames, queries):
 
 def tracking(model, runtime, frames, queries):
     """SAM 2 keeps its whole memory: what thinning saves depends on the masks, which mean nothing here."""
-    network, (pictures, labels) = loaded(model, runtime.device), synthetic_clip(frames, 480, 854, 1, queries)
+    network, (pictures, labels) = runtime.load(load, model), synthetic_clip(frames, 480, 854, 1, queries)
     tracker = Sam2Tracker(network, 1024, False, 1) if model == "sam2" else AotTracker(network, 5, 25)
 
     def work():

@@ -56,10 +56,11 @@ class Runtime:
         return type(self)(device, self.precision)
 
     def load(self, loader: Callable[..., T], *args: Hashable) -> T:
-        """Return ``loader(*args, device)``, called once a process."""
+        """Return ``loader(*args, device)``, called once a process and at this precision."""
         key = (loader, args, self)
         if key not in _loaded:
-            _loaded[key] = loader(*args, self.device)
+            with self.computing():
+                _loaded[key] = loader(*args, self.device)
         return _loaded[key]
 
     @contextmanager

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import bfloat16
 import pytest
 from typer.testing import CliRunner
 
@@ -68,6 +69,12 @@ def run(tracker, cli):
         for id_, masks in enumerate([red, red, green]):
             save_frames(f"given/{video}/{id_}", {10: masks[2]})
     return lambda *options, out="out": cli("run", "set", "--refer", "given", "--out", out, *options)
+
+
+@pytest.fixture
+def in_bfloat16():
+    with bfloat16.available():
+        yield
 
 
 @pytest.fixture

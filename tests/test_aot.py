@@ -20,7 +20,8 @@ NAMES = [name for name in CASES if "aot" in name]
 def replay(name, file, runtime):
     """Track two objects, remembering the recorded labels. Return the logits, and what frame 1 was encoded as."""
     case, want = CASES[name], recorded(name)
-    network = load_aot(file, 0, runtime.device)
+    with runtime.computing():
+        network = load_aot(file, 0, runtime.device)
     tracker = AotTracker(network, 5, 25 * (case["long_term_frames_at_end"] > 1))
     pictures, _ = synthetic_clip(case["frames"], case["height"], case["width"], 1)
     labels = [tracker.labels(frame) for frame in torch.tensor(want["labels"], device=runtime.device)]
@@ -52,9 +53,8 @@ def test_every_frame_matches(name, device, checkpoint):
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("name", ["r50_aotl", "swinb_deaotl"])
+@pytest.mark.usefixtures("in_bfloat16")
 def test_bfloat16_gives_nearly_the_same_labels(name, device, checkpoint):
-    if device == "cpu" and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
-        pytest.skip("needs a processor with bfloat16")
     logits, _ = replay(name, checkpoint(name), Runtime(device, "bfloat16"))
     assert (logits.argmax(1).cpu().numpy() == recorded(name)["logits"].argmax(1)).mean() > 0.9
 

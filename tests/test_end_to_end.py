@@ -60,6 +60,16 @@ def test_a_spoken_and_a_typed_query_find_two_people(first_run):
     assert len(spoken["steps"]["coarse"]["candidates"]) == 5
 
 
+@pytest.mark.usefixtures("in_bfloat16")
+def test_bfloat16_hears_and_finds_the_same(first_run):
+    home = first_run[0]
+    [man] = sayseg.run(home / "walk.mp4", speech=DEMO / "query.wav", recipe=home / "recipe.toml", precision="bfloat16")
+    sayseg.unload()
+    exact = load_masks(home / "out/masks/walk/0")
+    assert "red and blue jacket" in man.heard.lower()
+    assert (man.masks & exact).sum() > 0.9 * (man.masks | exact).sum()
+
+
 def test_a_cached_rerun_does_not_even_import_pytorch(first_run):
     _, args, printed = first_run
     assert command(*args) == (printed, False)

@@ -7,13 +7,13 @@ from transformers import Sam2VideoConfig, Sam2VideoModel
 from sayseg.stages.runtime import Runtime
 from sayseg.third_party.graphs import replayed
 from sayseg.third_party.sam2.follower import Follower
-from sayseg.third_party.sam2.memory import prepare
+from sayseg.third_party.sam2.memory import Tokens, prepare, recall
 from sayseg.third_party.sam2.network import Sam2
 
 from parity import error
 from synthetic_weights import synthetic_clip
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 class Scaler:
@@ -26,6 +26,7 @@ class Scaler:
         return [x * self.table[: len(x)] + offset]
 
 
+@needs_cuda
 @torch.no_grad()
 def test_cuda_results_outlive_later_calls_and_borrowed_tables():
     scaler, given = Scaler(), [torch.randn(length, device="cuda") for length in [*range(1, 40), 39, 39]]
@@ -37,6 +38,19 @@ def test_cuda_results_outlive_later_calls_and_borrowed_tables():
     assert all(torch.equal(got, 3 * x + 1) for got, x in zip(results, [*given, given[-1]], strict=True))
 
 
+@torch.no_grad()
+def test_what_sam2_records_neither_waits_for_the_device_nor_leaves_it():
+    """The meta device has no values to wait for, and refuses to mix with another."""
+    network = Sam2(Sam2VideoModel(Sam2VideoConfig()).eval().to("meta"))
+    attention = network.layers.memory_attention
+    frame = prepare(attention, network.encode(torch.zeros(48, 64, 3), 640))
+    mask = torch.zeros(640, 640, device="meta")
+    values, positions = network.memorise(frame.encoding.features, mask, mask.any())
+    features = recall(attention, frame, Tokens(values, positions, frame.turns, values[:, 0]))
+    assert network.predict(frame.encoding, features).logits.shape == (160, 160)
+
+
+@needs_cuda
 @pytest.mark.parametrize("stride", [1, 3])
 def test_sam2_on_cuda_matches_the_processor(stride):
     torch.manual_seed(0)
@@ -46,12 +60,16 @@ def test_sam2_on_cuda_matches_the_processor(stride):
         if weight.ndim > 1 and "vision_encoder" not in name:
             weight.data.normal_(std=weight[0].numel() ** -0.5)
     pictures, labels = map(torch.tensor, synthetic_clip(4, 96, 128, 1))
-    logits = {}
-    for device in "cpu", "cuda":
-        network = Sam2(layers.to(device))
+
+    def follow(device):
+        network, logits = Sam2(layers.to(device)), []
         with Runtime(device).computing():
             first, *rest = (prepare(layers.memory_attention, network.encode(picture, 256)) for picture in pictures)
             follower = Follower(network, first, (labels[0] == 1).to(device), stride)
-            logits[device] = torch.stack([follower.step(frame).logits.cpu() for frame in rest])
-    assert logits["cpu"].std() > 0
-    assert error(logits["cuda"], logits["cpu"].numpy()) < 5e-3
+            for frame in rest:
+                follower.remember(frame, found := follower.predict(frame))
+                logits.append(found.logits.cpu())
+        return torch.stack(logits)
+
+    assert (expected := follow("cpu")).std() > 0
+    assert error(follow("cuda"), expected.numpy()) < 5e-3

@@ -18,3 +18,14 @@ def test_a_streamlined_convolution_computes_the_same(shape, norm):
     with torch.no_grad():
         torch.testing.assert_close(network(maps), expected, atol=2e-4, rtol=0)
     assert not isinstance(network[0], nn.Conv2d)
+
+
+@pytest.mark.usefixtures("in_bfloat16")
+def test_weights_rounded_once_give_what_autocast_gives():
+    torch.manual_seed(0)
+    network = nn.Sequential(nn.Conv2d(128, 8, 3, padding=1), nn.GroupNorm(2, 8), nn.Linear(5, 3)).requires_grad_(False)
+    with torch.autocast("cpu", torch.bfloat16):
+        expected = network(maps := torch.randn(2, 128, 4, 5))
+        streamline(network)
+        assert torch.equal(network(maps), expected)
+    assert [layer.weight.dtype for layer in network] == [torch.bfloat16, torch.float32, torch.bfloat16]

@@ -88,12 +88,11 @@ def test_training_reaches_every_parameter_and_the_text(backbone, device):
 
 
 @pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.usefixtures("in_bfloat16")
 def test_bfloat16_gives_nearly_the_same_masks(device, checkpoint):
-    if device == "cpu" and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
-        pytest.skip("needs a processor with bfloat16")
     want = recorded("referformer_video_swin_t_p4w7")
-    network, roberta = load_referformer(checkpoint("referformer_video_swin_t_p4w7"), 0, device)
     with Runtime(device, "bfloat16").computing():
+        network, roberta = load_referformer(checkpoint("referformer_video_swin_t_p4w7"), 0, device)
         text = encode_text(roberta, torch.tensor(want["input_ids"], device=device))
         _, masks = network(clip_of(11, 75, 109, device)[None], text)
     assert np.mean((masks[-1].cpu().numpy() > 0) == (want["pred_masks"][0] > 0)) > 0.97

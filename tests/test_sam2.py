@@ -82,9 +82,8 @@ def test_a_thinned_memory_follows_the_same_object(frames, seed, reference, devic
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+@pytest.mark.usefixtures("in_bfloat16")
 def test_bfloat16_follows_the_same_object(frames, seed, reference, device):
-    if device == "cpu" and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
-        pytest.skip("needs a processor with bfloat16")
     with torch.autocast(device, torch.bfloat16):
         assert overlap(follow(frames, seed, 3, device), reference) > 0.9
 

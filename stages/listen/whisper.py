@@ -10,6 +10,7 @@ from transformers import WhisperForConditionalGeneration, WhisperProcessor
 from sayseg.stages.listen.audio import RATE, Speech
 from sayseg.stages.listen.beams import Beams
 from sayseg.stages.listen.hearing import Hearing
+from sayseg.third_party.inference import streamline
 from sayseg.third_party.whisper import Whisper
 from sayseg.weights.catalogue import HubModel
 from sayseg.weights.pretrained import load_network, load_processor
@@ -32,7 +33,7 @@ class WhisperRecogniser:
     """Seconds of padding that are encoded with the speech. 30 gives Whisper's own computation."""
 
     def __init__(self, model: HubModel, device: str) -> None:
-        layers = load_network(WhisperForConditionalGeneration, model).to(device)
+        streamline(layers := load_network(WhisperForConditionalGeneration, model).to(device))
         self._network = Whisper(layers)
         self._processor = load_processor(WhisperProcessor, model)
         tokenizer, settings = self._processor.tokenizer, layers.generation_config
@@ -48,7 +49,8 @@ class WhisperRecogniser:
 
     def hear(self, speech: Speech) -> Hearing | None:
         network, sound = self._network, np.pad(speech.sound, (RATE // 4, 0))
-        window = self._processor(sound, sampling_rate=RATE, return_tensors="pt").input_features
+        with torch.autocast("cpu", enabled=False):  # the spectrogram passes through NumPy, which has no bfloat16
+            window = self._processor(sound, sampling_rate=RATE, return_tensors="pt").input_features
         columns = 2 * round((len(sound) / RATE + self.margin) * _COLUMNS / 2)
         heard = network.encode(window[..., :columns].to(network.device))
         states, past = network.decode(self._prompt[None], heard)

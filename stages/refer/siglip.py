@@ -10,6 +10,7 @@ from transformers import AutoTokenizer, SiglipModel
 from sayseg.errors import QueryTooLong
 from sayseg.stages.refer.proposal import Embedding
 from sayseg.stages.video import Picture
+from sayseg.third_party.inference import streamline
 from sayseg.weights.catalogue import SIGLIP
 from sayseg.weights.pretrained import load_network, load_processor
 
@@ -20,6 +21,7 @@ _TOKENS = 64
 class Siglip:
     def __init__(self, device: str) -> None:
         self._network = load_network(SiglipModel, SIGLIP).to(device)
+        streamline(self._network)
         self._tokenizer = load_processor(AutoTokenizer, SIGLIP)
         self._device = device
 
