@@ -57,7 +57,6 @@ def aot(
         scale = 1 if backbone == "tiny" and not start else 0.1
         settings = Settings(begin, size, frames, short_side, crop, steps // epochs * batch, scale, objects)
         task = partial(AotTask, [video for video in videos if video.pictures.name in names], settings, cache)
-        plan = Plan(
-            epochs, batch, rate, 0.07, seed, False, 5, per_pass, warm_up=0.05, power=0.9, floor=rate / 20, averaged=0.1
-        )
+        schedule = partial(Plan, warm_up=0.05, power=0.9, floor=rate / 20, averaged=0.1)
+        plan = schedule(epochs, batch, rate, weight_decay=0.07, seed=seed, clip=5, per_pass=per_pass)
         train(task, plan, out, work_of(out), Runtime(device, precision))

@@ -70,4 +70,5 @@ def bridge(
             short_side,
             frames,
         )
-        train(setup.task, Plan(epochs, batch, rate, 5e-4, seed, decay), out, work, Runtime(device, precision))
+        plan = Plan(epochs, batch, rate, weight_decay=5e-4, seed=seed, decays=decay)
+        train(setup.task, plan, out, work, Runtime(device, precision))

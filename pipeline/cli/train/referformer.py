@@ -70,5 +70,5 @@ def referformer(
         videos = picked([*dataset.videos], only or ())
         task = partial(ReferFormerTask, dataset, videos, pictures or (), settings, Cache(work_of(out) / "cache"))
         drops = math.ceil(epochs / 2), math.ceil(5 * epochs / 6)
-        plan = Plan(epochs, batch, rate, 5e-4, seed, clip=0.1, per_pass=per_pass, drops=drops)
+        plan = Plan(epochs, batch, rate, weight_decay=5e-4, seed=seed, clip=0.1, per_pass=per_pass, drops=drops)
         train(task, plan, out, work_of(out), Runtime(device, precision))
