@@ -96,8 +96,11 @@ def matrix_rate(runtime):
 
 def operations(work):
     """Those of products, convolutions and attention."""
-    attention = {torch.ops.aten._scaled_dot_product_flash_attention_for_cpu: lambda *s, **_: sdpa_flop_count(*s[:3])}
-    with FlopCounterMode(display=False, custom_mapping=attention) as counter:
+    uncounted = {
+        torch.ops.aten._scaled_dot_product_flash_attention_for_cpu: lambda *s, **_: sdpa_flop_count(*s[:3]),
+        torch.ops.aten.addmm_: lambda _, left, right, **__: 2 * left[0] * left[1] * right[1],
+    }
+    with FlopCounterMode(display=False, custom_mapping=uncounted) as counter:
         work()
     return counter.get_total_flops()
 
