@@ -31,8 +31,7 @@ H264 = Codec("mp4", "libx264", "yuv420p", {"preset": "veryfast", "crf": "21", "b
 
 def prores(width: int) -> Codec:
     """ProRes 4444. FFmpeg's quicker encoder takes only even widths."""
-    name, options = ("prores_ks", {"qscale": "2"}) if width % 2 else ("prores_aw", {})
-    return Codec("mov", name, "yuv444p10le", {"profile": "4", **options})
+    return Codec("mov", "prores_ks" if width % 2 else "prores_aw", "yuv444p10le", {"profile": "4"})
 
 
 def write_movie(
@@ -46,10 +45,10 @@ def write_movie(
     ):
         rate = Fraction((len(times) - 1) / times[-1]).limit_denominator(1001)
         stream = cast(av.VideoStream, container.add_stream(codec.name, rate, dict(codec.options)))
-        stream.pix_fmt, (stream.height, stream.width) = codec.pixels, size
-        stream.time_base = stream.codec_context.time_base = _TICK
-        stream.codec_context.colorspace = _BT709
-        stream.thread_type = "AUTO"
+        encoder = stream.codec_context
+        encoder.pix_fmt, (encoder.height, encoder.width) = codec.pixels, size
+        stream.time_base = encoder.time_base = _TICK
+        encoder.colorspace, encoder.thread_type = _BT709, "AUTO"
         durations, converter = iter(np.diff(ticks).tolist()), VideoReformatter()
 
         def encode(frame: av.VideoFrame | None) -> None:

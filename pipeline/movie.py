@@ -100,7 +100,8 @@ class Movie:
         survey: dict[str, Any] = {"stamps": [], "marks": [], "keyframes": [0]}
         reached = last_duration = 0.0
         with _opened(self._file) as (container, stream):
-            require_within_limits(self._file, stream.height, stream.width, _length(self._file, container, stream))
+            decoder = stream.codec_context
+            require_within_limits(self._file, decoder.height, decoder.width, _length(self._file, container, stream))
             for packet in container.demux():
                 if packet.pts is not None and packet.time_base:
                     reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
@@ -151,10 +152,10 @@ def _promised(container: InputContainer, stream: av.VideoStream) -> int:
 @contextmanager
 def _opened(file: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     try:
-        with av.open(file.absolute(), metadata_errors="replace") as container:
+        with av.open(file.absolute()) as container:
             if not isinstance(stream := container.streams.best("video"), av.VideoStream):
                 raise InputError(f"{file} holds no video")
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             yield container, stream
     except av.FFmpegError as error:
         raise InputError(f"{file} is empty, truncated or not a video: {error.strerror}") from error

@@ -49,9 +49,10 @@ def save_movie(path, frames, codec="libx264", pix_fmt="yuv420p", times=None, opt
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", options=muxing or {}) as container:
         stream = container.add_stream(codec, 25, options or {})
-        stream.height, stream.width, stream.pix_fmt = *frames.shape[1:3], pix_fmt
+        encoder = stream.codec_context
+        encoder.height, encoder.width, encoder.pix_fmt = *frames.shape[1:3], pix_fmt
         if times:
-            stream.codec_context.time_base = Fraction(1, 1000)
+            encoder.time_base = Fraction(1, 1000)
         if prepare:
             prepare(stream)
         for index, picture in enumerate(frames):

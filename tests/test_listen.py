@@ -27,7 +27,8 @@ def heard(file, name=ZeroShot(refer="zeroshot").listen):  # noqa: B008
 @pytest.mark.parametrize(
     ("name", "codec", "rate", "samples"),
     [
-        ("a.mp3", "libmp3lame", 44_100, np.stack([0 * VOICE, VOICE])),
+        ("a.mp3", "libmp3lame", 44_100, VOICE),
+        ("right.wav", "pcm_s16le", 44_100, np.stack([0 * VOICE, VOICE])),
         ("a.m4a", "aac", 48_000, np.stack([VOICE, -VOICE])),
         ("a.webm", "libopus", 48_000, VOICE),
         ("a.flac", "flac", 96_000, VOICE / 300),

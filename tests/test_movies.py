@@ -115,3 +115,13 @@ def test_going_backwards_decodes_a_long_group_of_pictures_once(monkeypatch):
     starts, decode = [], video._decode
     monkeypatch.setattr(video, "_decode", lambda start, indices: starts.append(start) or decode(start, indices))
     assert (len(list(video.read(range(59, -1, -1)))), starts) == (60, [0])
+
+
+def test_tags_in_another_encoding_do_not_matter():
+    def tag(stream):
+        stream.metadata["title"] = "cafe?"
+
+    file = save_movie("a.mkv", clip(3)[0], prepare=tag)
+    assert b"cafe?" in file.read_bytes()
+    file.write_bytes(file.read_bytes().replace(b"cafe?", "café!".encode("latin-1")))
+    assert len(open_movie(file).frames) == 3
