@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 from sayseg.errors import InputError, UsageError
+from sayseg.stages.heap import keep_freed_memory
 
 T = TypeVar("T")
 
@@ -53,6 +54,8 @@ class Runtime:
             torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
         ):
             raise UsageError("this processor has no bfloat16 and emulates it over 100 times slower: use float32")
+        if device == "cpu":
+            keep_freed_memory()
         return type(self)(device, self.precision)
 
     def load(self, loader: Callable[..., T], *args: Hashable) -> T:
@@ -68,6 +71,8 @@ class Runtime:
         """Run networks without gradients, at this precision. Never yield from inside: the modes would leak."""
         import torch
 
+        from sayseg.third_party.products import quick_products
+
         try:
             # In float32 cuDNN either rounds to 10 bits or, told not to, picks FFTs that are several times slower than
             # PyTorch's own convolutions.
@@ -76,6 +81,7 @@ class Runtime:
                 torch.no_grad(),
                 torch.autocast(self.device_type, torch.bfloat16, half),
                 torch.backends.cudnn.flags(half),
+                quick_products(self.device),
             ):
                 yield
         except torch.OutOfMemoryError as error:
