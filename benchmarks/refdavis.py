@@ -22,15 +22,18 @@ def report(title, root, **options):
 
 
 def main():
-    options = arguments(__doc__).parse_args()
-    report("typed", root := options.data / "refdavis", cache=options.cache)
+    parser = arguments(__doc__)
+    parser.add_argument("--precision", default="float32")
+    options = parser.parse_args()
+    settings = {"cache": options.cache, "precision": options.precision}
+    report("typed", root := options.data / "refdavis", **settings)
     with TemporaryDirectory() as given:
         for video in (dataset := open_dataset(root)).videos:
             frame, read = next(iter(dataset.truths(video).items()))
             for id_, mask in read().masks.items():
                 (folder := Path(given, video, id_)).mkdir(parents=True)
                 (folder / f"{frame}.png").write_bytes(as_png(mask))
-        report("from the true masks", root, refer=given, cache=options.cache)
+        report("from the true masks", root, refer=given, **settings)
 
 
 if __name__ == "__main__":
