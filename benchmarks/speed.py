@@ -1,5 +1,6 @@
 """How fast each network turns pictures into masks. Weights and frames are synthetic, so it needs no download."""
 
+import math
 import sys
 import time
 from argparse import ArgumentParser
@@ -99,6 +100,7 @@ def operations(work):
     uncounted = {
         torch.ops.aten._scaled_dot_product_flash_attention_for_cpu: lambda *s, **_: sdpa_flop_count(*s[:3]),
         torch.ops.aten.addmm_: lambda _, left, right, **__: 2 * left[0] * left[1] * right[1],
+        torch.ops.mkldnn._linear_pointwise: lambda cells, weight, *_, **__: 2 * math.prod(cells) * weight[0],
     }
     with FlopCounterMode(display=False, custom_mapping=uncounted) as counter:
         work()

@@ -1,6 +1,7 @@
 """The command line. Heavy imports wait inside the commands, so that --help is instant."""
 
 import logging
+import os
 import sys
 
 import typer
@@ -24,6 +25,8 @@ app.add_typer(weights.app, name="weights")
 
 
 def main() -> None:
+    # Huge pages spare the kernel most of the page faults that PyTorch's large temporaries cause on a CPU.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     log = logging.getLogger("sayseg")
     log.setLevel(logging.INFO)
     log.addHandler(_ToStandardError())
