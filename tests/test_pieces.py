@@ -22,7 +22,7 @@ def attention_case(seed, scales):
     """Return the arguments of ``attend``, and what the plain formula gives."""
     draw = random.Random(seed)
     torch.manual_seed(seed)
-    batch, heads, queries, keys = draw.randint(1, 3), draw.randint(1, 3), draw.randint(1, 70), draw.randint(1, 200)
+    batch, heads, queries, keys = draw.randint(1, 3), draw.randint(1, 3), draw.randint(1, 70), draw.randint(1, 300)
     query, key = (draw.choice(scales) * torch.randn(batch, count, 8 * heads) for count in (queries, keys))
     value = torch.randn(batch, keys, draw.randint(1, 7) * heads)
     bias = torch.randn(*(draw.choice([1, size]) for size in (batch, heads, queries)), keys)

@@ -57,6 +57,17 @@ def aot(
         scale = 1 if backbone == "tiny" and not start else 0.1
         settings = Settings(begin, size, frames, short_side, crop, steps // epochs * batch, scale, objects)
         task = partial(AotTask, [video for video in videos if video.pictures.name in names], settings, cache)
-        schedule = partial(Plan, warm_up=0.05, power=0.9, floor=rate / 20, averaged=0.1)
-        plan = schedule(epochs, batch, rate, weight_decay=0.07, seed=seed, clip=5, per_pass=per_pass)
+        plan = Plan(
+            epochs,
+            batch,
+            rate,
+            weight_decay=0.07,
+            seed=seed,
+            clip=5,
+            per_pass=per_pass,
+            warm_up=0.05,
+            power=0.9,
+            floor=rate / 20,
+            averaged=0.1,
+        )
         train(task, plan, out, work_of(out), Runtime(device, precision))
