@@ -7,11 +7,11 @@ demo: .venv/installed
 	$(BIN)/sayseg run demo/campus.mp4 --speech demo/query.wav --out out/demo
 	@echo "Play out/demo/overlays/campus.mp4"
 
-test: .venv/installed
+test: .venv/installed-extras
 	$(BIN)/pytest
 
 # mypy has to see the folders under the names they are installed as.
-lint: .venv/installed
+lint: .venv/installed-extras
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	rm -rf .mypy_cache/source && mkdir -p .mypy_cache/source/sayseg
@@ -20,5 +20,9 @@ lint: .venv/installed
 
 .venv/installed: pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/installed-extras: .venv/installed
 	$(BIN)/pip install --quiet --editable ".[dev,ray,train]"
 	touch $@
