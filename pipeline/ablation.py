@@ -8,8 +8,8 @@ from typing import Any
 
 from sayseg.errors import UsageError
 from sayseg.eval.scores import Scores
+from sayseg.pipeline.outputs.results import Results
 from sayseg.pipeline.predictions import from_tracks, predictions_in
-from sayseg.pipeline.results import Results
 from sayseg.pipeline.scoring import Scorer
 from sayseg.stages.fuse import fuse
 from sayseg.stages.track import Track

@@ -8,11 +8,11 @@ import numpy as np
 from sayseg.pipeline.answer import Answer
 from sayseg.pipeline.batch import Progress, run_batch
 from sayseg.pipeline.noising import Noise
-from sayseg.pipeline.output import OPTIONAL
-from sayseg.pipeline.part import Moment, Span
+from sayseg.pipeline.outputs.output import OPTIONAL
 from sayseg.pipeline.queries import Said
 from sayseg.pipeline.recipe import DEFAULT, Changes, load_recipe
 from sayseg.pipeline.request import Request
+from sayseg.pipeline.video.part import Moment, Span
 from sayseg.stages.fuse import Threshold
 from sayseg.stages.query import Query
 from sayseg.stages.runtime import Runtime

@@ -12,11 +12,11 @@ from typing import Any
 
 from sayseg.errors import UsageError
 from sayseg.pipeline.answer import Answer
-from sayseg.pipeline.output import require_claimable
+from sayseg.pipeline.outputs.output import require_claimable
+from sayseg.pipeline.outputs.results import Results, note, publish
 from sayseg.pipeline.processes import Process
 from sayseg.pipeline.report.index import write_report
 from sayseg.pipeline.request import Request, Work
-from sayseg.pipeline.results import Results, note, publish
 from sayseg.pipeline.team import Seat, share
 from sayseg.pipeline.worker import Worker
 

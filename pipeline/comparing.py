@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sayseg.pipeline.frame_scores import Truths
-from sayseg.pipeline.results import Results
+from sayseg.pipeline.outputs.results import Results
 
 Record = Mapping[str, Any]
 

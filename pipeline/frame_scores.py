@@ -14,7 +14,7 @@ from sayseg.errors import SaysegError
 from sayseg.eval.metrics import Shape
 from sayseg.pipeline.datasets.dataset import Dataset
 from sayseg.pipeline.datasets.find import open_dataset
-from sayseg.pipeline.results import Results
+from sayseg.pipeline.outputs.results import Results
 from sayseg.stages.mask import Mask
 from sayseg.stages.track import Track
 

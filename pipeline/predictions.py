@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sayseg.errors import UsageError
-from sayseg.pipeline.results import Results
+from sayseg.pipeline.outputs.results import Results
 from sayseg.stages.mask import Pixels
 from sayseg.stages.mask_files import mask_files, read_confidences, read_mask
 from sayseg.stages.track import Track

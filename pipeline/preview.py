@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from sayseg.errors import InputError
 from sayseg.pipeline.cache import Cache
-from sayseg.pipeline.output import require_claimable
+from sayseg.pipeline.outputs.output import require_claimable
 from sayseg.pipeline.provision import is_here, needs
 from sayseg.pipeline.request import Request, Work
 from sayseg.pipeline.runner import Runner

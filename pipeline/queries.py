@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sayseg.errors import UsageError
 from sayseg.pipeline.files import natural, visible
-from sayseg.pipeline.sources import Job
+from sayseg.pipeline.video.finding import Job
 from sayseg.stages.listen.audio import RECORDINGS
 from sayseg.stages.mask_files import PNGS
 from sayseg.stages.query import Query

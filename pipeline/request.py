@@ -12,16 +12,16 @@ import numpy as np
 from sayseg.errors import UsageError
 from sayseg.pipeline.datasets.find import find_dataset
 from sayseg.pipeline.datasets.grouping import Grouping, grouped
-from sayseg.pipeline.limits import MOST_QUERIES
 from sayseg.pipeline.noising import Noise
-from sayseg.pipeline.output import FOLDERS, OPTIONAL
-from sayseg.pipeline.part import Span
-from sayseg.pipeline.pictures import FrameArray
+from sayseg.pipeline.outputs.output import FOLDERS, OPTIONAL
+from sayseg.pipeline.outputs.results import is_output
 from sayseg.pipeline.queries import Said, number, with_given_masks, with_recordings
 from sayseg.pipeline.recipe import Recipe
-from sayseg.pipeline.results import is_output
-from sayseg.pipeline.sources import Job, find_videos
 from sayseg.pipeline.table import with_corrections, with_table
+from sayseg.pipeline.video.finding import Job, find_videos
+from sayseg.pipeline.video.limits import MOST_QUERIES
+from sayseg.pipeline.video.part import Span
+from sayseg.pipeline.video.pictures import FrameArray
 from sayseg.stages.refer.given import GivenMasks
 from sayseg.stages.runtime import Runtime
 from sayseg.stages.video import Picture

@@ -17,8 +17,8 @@ from sayseg.eval.protocols import PROTOCOLS, Protocol, Series, best_assignment, 
 from sayseg.eval.scores import Scores
 from sayseg.pipeline.datasets.dataset import Dataset, Truth, Truths, annotators
 from sayseg.pipeline.datasets.find import open_dataset
+from sayseg.pipeline.outputs.results import Results, is_output
 from sayseg.pipeline.predictions import Masks, Predictions, merged, predictions_in
-from sayseg.pipeline.results import Results, is_output
 from sayseg.stages.mask_files import read_labels
 
 _MOST_PROPOSALS = 20  # the DAVIS toolkit's

@@ -17,8 +17,8 @@ from sayseg.eval.submission import Wanted
 from sayseg.pipeline.datasets.dataset import Dataset, annotators
 from sayseg.pipeline.datasets.find import open_dataset
 from sayseg.pipeline.files import replacing
+from sayseg.pipeline.outputs.results import Results
 from sayseg.pipeline.predictions import Masks, merged, predictions_in
-from sayseg.pipeline.results import Results
 from sayseg.stages.mask_files import as_png
 
 ROOTS = {"ytvos": "Annotations/", "mevis": "", "davis": ""}

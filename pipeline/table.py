@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from sayseg.errors import UsageError
 from sayseg.pipeline.rows import Row, plain, read_rows
-from sayseg.pipeline.sources import MOVIES, PICTURES, Job
+from sayseg.pipeline.video.finding import MOVIES, PICTURES, Job
 from sayseg.stages.query import Query
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from sayseg.errors import InputError
 from sayseg.pipeline.answer import Answer
 from sayseg.pipeline.cache import Cache
-from sayseg.pipeline.output import Output
+from sayseg.pipeline.outputs.output import Output
 from sayseg.pipeline.provenance import Provenance
 from sayseg.pipeline.request import Request, Work
 from sayseg.pipeline.runner import Runner, StepProgress

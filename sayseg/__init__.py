@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from sayseg.pipeline.api import run
     from sayseg.pipeline.batch import Progress
     from sayseg.pipeline.comparing import Change, compare
-    from sayseg.pipeline.exporting import export
+    from sayseg.pipeline.outputs.exporting import export
     from sayseg.pipeline.report.index import report
     from sayseg.pipeline.scoring import score
     from sayseg.pipeline.submitting import check, submit
@@ -56,7 +56,7 @@ _HOMES = {
     "Track": "stages.track",
     "check": "pipeline.submitting",
     "compare": "pipeline.comparing",
-    "export": "pipeline.exporting",
+    "export": "pipeline.outputs.exporting",
     "report": "pipeline.report.index",
     "run": "pipeline.api",
     "score": "pipeline.scoring",

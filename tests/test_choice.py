@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from sayseg.pipeline.pictures import FrameArray
+from sayseg.pipeline.video.pictures import FrameArray
 from sayseg.stages.mask import Mask
 from sayseg.stages.refer.choice import Cast, Choice, Reading
 from sayseg.stages.refer.cues import Meaning

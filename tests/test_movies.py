@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import sayseg
-from sayseg.pipeline import movie
 from sayseg.pipeline.cache import Cache
+from sayseg.pipeline.video import movie
 
 from samples import clip, save_frames, save_movie
 

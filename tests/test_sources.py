@@ -9,7 +9,7 @@ import sayseg
 from sayseg.pipeline.cache import Cache
 from sayseg.pipeline.datasets.find import find_dataset
 from sayseg.pipeline.queries import with_recordings
-from sayseg.pipeline.sources import Job, find_videos
+from sayseg.pipeline.video.finding import Job, find_videos
 
 from samples import clip, save, save_dataset, save_frames, save_movie
 

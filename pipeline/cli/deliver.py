@@ -50,7 +50,7 @@ def export(
     step: Annotated[str | None, Option(metavar="NAME", help="A cached step, instead of the last.")] = None,
 ) -> None:
     """Write a run's tracks for other tools."""
-    from sayseg.pipeline import exporting
+    from sayseg.pipeline.outputs import exporting
 
     with explained():
         exporting.export(folder, to, format=format, step=step)

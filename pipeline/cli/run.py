@@ -81,11 +81,11 @@ def run(
     """Segment the objects that the queries mean. Queries are numbered from 0 in the order given."""
     from sayseg.pipeline.cli.watch import watch
     from sayseg.pipeline.noising import Noise
-    from sayseg.pipeline.output import OPTIONAL
-    from sayseg.pipeline.part import Span
+    from sayseg.pipeline.outputs.output import OPTIONAL
     from sayseg.pipeline.preview import preview
     from sayseg.pipeline.recipe import Changes, load_recipe
     from sayseg.pipeline.request import Request
+    from sayseg.pipeline.video.part import Span
     from sayseg.stages.runtime import Runtime
 
     given: dict[str, Iterator[str | Path]] = {"text": iter(text or ()), "speech": iter(speech or ())}

@@ -13,8 +13,8 @@ from sayseg.errors import InputError, UsageError
 from sayseg.pipeline.datasets.dataset import Dataset, Entry, Expression, Truth, Truths
 from sayseg.pipeline.datasets.framed import frame_files, on_disk
 from sayseg.pipeline.files import read_json
-from sayseg.pipeline.movie import Movie
-from sayseg.pipeline.pictures import FrameFiles
+from sayseg.pipeline.video.movie import Movie
+from sayseg.pipeline.video.pictures import FrameFiles
 from sayseg.stages.step import Memory
 from sayseg.stages.video import Video
 

@@ -9,7 +9,7 @@ from functools import partial
 from pydantic import BaseModel
 
 from sayseg.errors import UsageError
-from sayseg.pipeline.sources import Job
+from sayseg.pipeline.video.finding import Job
 from sayseg.stages.mask import Pixels
 from sayseg.stages.query import Query, require_plain_name
 from sayseg.stages.step import Memory

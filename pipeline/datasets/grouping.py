@@ -5,7 +5,7 @@ from typing import Literal
 
 from sayseg.errors import UsageError
 from sayseg.pipeline.datasets.dataset import Dataset
-from sayseg.pipeline.sources import Job
+from sayseg.pipeline.video.finding import Job
 
 Grouping = Literal["declared", "obj_id", "pairs"]
 

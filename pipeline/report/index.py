@@ -9,8 +9,8 @@ from jinja2 import Environment, FileSystemLoader
 from sayseg.errors import UsageError
 from sayseg.pipeline.files import replacing
 from sayseg.pipeline.frame_scores import Truths
+from sayseg.pipeline.outputs.results import Results, locked, publish
 from sayseg.pipeline.report.scripts import PAGE, read_script, script_of, write_script
-from sayseg.pipeline.results import Results, locked, publish
 
 _TEMPLATES = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True)
 

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from sayseg.errors import UsageError
 from sayseg.pipeline.datasets.framed import folders, frame_files
 from sayseg.pipeline.files import visible
-from sayseg.pipeline.pictures import FrameFiles
 from sayseg.pipeline.training.clips import Clip, one_of, uniform
+from sayseg.pipeline.video.pictures import FrameFiles
 from sayseg.stages.mask_files import read_labels
 from sayseg.stages.step import Memory
 

@@ -18,7 +18,7 @@ from av.container import InputContainer
 from av.sidedata.sidedata import Type as SideData
 
 from sayseg.errors import InputError
-from sayseg.pipeline.limits import MOST_FRAMES, require_within_limits
+from sayseg.pipeline.video.limits import MOST_FRAMES, require_within_limits
 from sayseg.stages.step import Memory
 from sayseg.stages.video import Picture, numbered
 

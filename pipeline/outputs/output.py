@@ -10,10 +10,10 @@ from sayseg.errors import UsageError
 from sayseg.pipeline.answer import Answer
 from sayseg.pipeline.cache import key_of
 from sayseg.pipeline.files import write_json
-from sayseg.pipeline.overlay import write_overlay
+from sayseg.pipeline.outputs.overlay import write_overlay
+from sayseg.pipeline.outputs.results import FILE, is_output
 from sayseg.pipeline.report.scripts import FOLDER, PAGE, script_of
 from sayseg.pipeline.report.stills import write_stills
-from sayseg.pipeline.results import FILE, is_output
 from sayseg.stages.mask_files import write_masks
 from sayseg.stages.query import require_plain_name
 from sayseg.stages.step import Memory

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from sayseg.errors import UsageError
-from sayseg.pipeline.encoding import prores, write_movie
 from sayseg.pipeline.files import write_json
-from sayseg.pipeline.results import Results
+from sayseg.pipeline.outputs.results import Results
+from sayseg.pipeline.video.encoding import prores, write_movie
 from sayseg.stages.mask import Mask
 from sayseg.stages.mask_files import write_masks
 from sayseg.stages.track import Track

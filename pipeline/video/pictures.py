@@ -8,7 +8,7 @@ import numpy as np
 from PIL import ExifTags, ImageOps
 
 from sayseg.errors import InputError, UsageError
-from sayseg.pipeline.limits import require_within_limits
+from sayseg.pipeline.video.limits import require_within_limits
 from sayseg.stages.mask_files import opened
 from sayseg.stages.step import Memory
 from sayseg.stages.video import Picture, numbered

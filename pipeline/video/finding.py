@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 
 from sayseg.pipeline.files import visible
-from sayseg.pipeline.movie import Movie, promised_length
-from sayseg.pipeline.pictures import FrameFiles
+from sayseg.pipeline.video.movie import Movie, promised_length
+from sayseg.pipeline.video.pictures import FrameFiles
 from sayseg.stages.query import Query
 from sayseg.stages.step import Memory
 from sayseg.stages.video import Video

@@ -1,0 +1,1 @@
+"""Finding, reading, trimming and writing videos."""
