@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from sayseg.errors import UsageError
 from sayseg.pipeline.outputs.results import Results
 from sayseg.stages.mask import Pixels
-from sayseg.stages.mask_files import mask_files, read_confidences, read_mask
+from sayseg.stages.mask_files import match_masks, read_confidences
+from sayseg.stages.mask_pictures import read_mask
 from sayseg.stages.track import Track
 
 
@@ -78,7 +79,7 @@ def _from_files(results: Results, video: str, ids: Sequence[str], frames: Sequen
         folder = results.folder / "masks" / video / id_
         confidences = read_confidences(folder) or {frame: mask.confidence for frame, mask in tracked[id_].items()}
         found[id_] = {
-            frames[n]: Predicted(partial(read_mask, file), confidences.get(frames[n], float(not confidences)), file)
-            for n, file in mask_files(folder, frames).items()
+            frame: Predicted(partial(read_mask, file), confidences.get(frame, float(not confidences)), file)
+            for frame, file in match_masks(folder, frames).by_frame.items()
         }
     return found

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -36,7 +37,7 @@ def preview(request: Request, work: Work) -> Iterator[str]:
         runner = Runner(request.recipe, cache, request.runtime)
         for job in work.jobs:
             try:
-                video = request.span.of(job.open(cache))
+                _, video = request.span.of(partial(job.open, cache))
                 queries = [request.noise.added(q, cache) for q in job.queries] if request.noise else job.queries
             except InputError as error:
                 yield f"{job.name}: would fail: {error}"

@@ -9,7 +9,7 @@ from sayseg.errors import UsageError
 from sayseg.pipeline.files import natural, visible
 from sayseg.pipeline.video.finding import Job
 from sayseg.stages.listen.audio import RECORDINGS
-from sayseg.stages.mask_files import PNGS
+from sayseg.stages.mask_files import pictures_in
 from sayseg.stages.query import Query
 
 Said = str | Path | Query
@@ -84,4 +84,4 @@ def _queries_or_ids(job: Job, ids: Collection[str]) -> Sequence[Query]:
 
 
 def _mask_ids(folder: Path) -> set[str]:
-    return {inner.name for inner in visible(folder) if any(inner.glob(PNGS))} if folder.is_dir() else set()
+    return {inner.name for inner in visible(folder) if pictures_in(inner)} if folder.is_dir() else set()

@@ -43,6 +43,8 @@ class Recipe:
     group: Grouping
     """How a data set's own expressions are grouped for votes."""
     stopped_early: bool
+    uses_keyframes: bool
+    """Whether any step does, including those after --until."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,8 @@ def load_recipe(recipe: str | Path, changes: Changes) -> Recipe:
     settings = {"listen": changes.listen, "thr": changes.thr, "thr_s": changes.thr_s}
     steps = {name: _step(name, table, home, settings) for name, table in tables.items()}
     last = [*steps][-1] if changes.until is None else changes.until
-    return Recipe(_ordered(steps, last), cast(Grouping, group), last != [*steps][-1])
+    uses_keyframes = any(step.uses_keyframes for step in steps.values())
+    return Recipe(_ordered(steps, last), cast(Grouping, group), last != [*steps][-1], uses_keyframes)
 
 
 def _read(recipe: str | Path) -> tuple[Tables, Any, Path]:

@@ -17,7 +17,7 @@ from sayseg.pipeline.outputs.output import FOLDERS, OPTIONAL
 from sayseg.pipeline.outputs.results import is_output
 from sayseg.pipeline.queries import Said, number, with_given_masks, with_recordings
 from sayseg.pipeline.recipe import Recipe
-from sayseg.pipeline.table import with_corrections, with_table
+from sayseg.pipeline.table import require_usable_keyframe, with_corrections, with_table
 from sayseg.pipeline.video.finding import Job, find_videos
 from sayseg.pipeline.video.limits import MOST_QUERIES
 from sayseg.pipeline.video.part import Span
@@ -81,15 +81,18 @@ class Request:
         grouping: Grouping = ("obj_id" if self.same_target else self.recipe.group) if own_queries else "declared"
         jobs = grouped(dataset, grouping) if dataset else self._videos()
         if queries := number(self.said):
-            jobs = [replace(job, queries=queries) for job in jobs]
+            for query in queries:
+                require_usable_keyframe(query, self.recipe.uses_keyframes)
+            numbered = {query.id for query, said in zip(queries, self.said, strict=True) if query is not said}
+            jobs = [replace(job, queries=queries, numbered=numbered) for job in jobs]
         if self.table:
-            jobs = _asked(with_table(jobs, self.table, source))
+            jobs = _asked(with_table(jobs, self.table, source, self.recipe.uses_keyframes))
         if self.speech_dir:
             jobs = with_recordings(jobs, self.speech_dir)
         everything, names = jobs, {*picked([job.name for job in jobs], self.only)}
         jobs = with_given_masks([job for job in jobs if job.name in names], self._mask_folders)
         if self.corrections:
-            jobs = with_corrections(jobs, everything, self.corrections, source)
+            jobs = with_corrections(jobs, everything, self.corrections, source, self.recipe.uses_keyframes)
         if self.same_target and not own_queries:
             jobs = [replace(job, queries=[replace(query, target="all") for query in job.queries]) for job in jobs]
         asked = _asked(jobs)
@@ -130,8 +133,9 @@ class Request:
         others = (*written, self.cache_folder, self.speech_dir, *self._mask_folders)
         skipped = {path.resolve() for path in others if path}
 
-        def skip(folder: Path) -> bool:
-            return folder.resolve() in skipped or (folder.name in (*FOLDERS, "cache") and is_output(folder.parent))
+        def skip(path: Path) -> bool:
+            is_written = path.name in (*FOLDERS, "cache", "results.json", "report.html") and is_output(path.parent)
+            return is_written or path.resolve() in skipped
 
         if not (jobs := find_videos(self.source, skip)):
             raise UsageError(f"{self.source} holds no video and no picture")

@@ -14,7 +14,7 @@ from sayseg.pipeline.files import read_json
 Row = Mapping[str, str]
 
 _CONTENT = {"text", "recording", "keyframe", "mask"}
-_COLUMNS = {"video", "id", "target", *_CONTENT}
+COLUMNS = {"video", "id", "target", *_CONTENT}
 
 
 def plain(text: str) -> str:
@@ -46,9 +46,10 @@ def read_rows(table: Path) -> Iterator[tuple[str, Row]]:
 
 
 def _header(lines: Sequence[Sequence[str]]) -> int:
-    """Return the number of the first line that names a query's column, or of the end. A title may stand above it."""
-    return next((n for n, cells in enumerate(lines) if _CONTENT & {*map(plain, cells)}), len(lines))
+    """Return the number of the first line that names columns, or of the end. A title may stand above it."""
+    named = ({*map(plain, cells)} & COLUMNS for cells in lines)
+    return next((n for n, columns in enumerate(named) if columns & _CONTENT or len(columns) > 1), len(lines))
 
 
 def _known(lines: Sequence[Sequence[str]], top: int) -> list[str]:
-    return [name for cells in lines[top : top + 1] for name in map(plain, cells) if name in _COLUMNS]
+    return [name for cells in lines[top : top + 1] for name in map(plain, cells) if name in COLUMNS]

@@ -19,7 +19,7 @@ from sayseg.pipeline.datasets.dataset import Dataset, Truth, Truths, annotators
 from sayseg.pipeline.datasets.find import open_dataset
 from sayseg.pipeline.outputs.results import Results, is_output
 from sayseg.pipeline.predictions import Masks, Predictions, merged, predictions_in
-from sayseg.stages.mask_files import read_labels
+from sayseg.stages.mask_pictures import read_labels
 
 _MOST_PROPOSALS = 20  # the DAVIS toolkit's
 

@@ -1,68 +1,111 @@
 """Tables of queries and of corrections, and which video each of their rows means."""
 
+import logging
+import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from sayseg.errors import UsageError
-from sayseg.pipeline.rows import Row, plain, read_rows
-from sayseg.pipeline.video.finding import MOVIES, PICTURES, Job
+from sayseg.pipeline.rows import COLUMNS, Row, plain, read_rows
+from sayseg.pipeline.video.finding import MOVIES, Job
+from sayseg.stages.picture_files import PICTURES
 from sayseg.stages.query import Query
 
+_MEANT_AS_A_COLUMN = re.compile("mask|key.?frame|^frame$")
+_REMARKS = {"note", "notes", "comment", "comments", "why"}
+_CHANGES = {"text": "words", "recording": "words", "keyframe": "seed", "mask": "seed", "target": "target"}
+"""What each column of a correction sets. Two rows may correct one query if they set different things."""
 
-def with_table(jobs: Sequence[Job], table: Path, source: Path | None) -> list[Job]:
+log = logging.getLogger(__name__)
+
+
+def with_table(jobs: Sequence[Job], table: Path, source: Path | None, uses_keyframes: bool) -> list[Job]:
     """Give each video the queries of its rows, and no others."""
     queries: dict[str, dict[str, Query]] = defaultdict(dict)
+    numbered: dict[str, set[str]] = defaultdict(set)
+    ignored: set[str] = set()
 
-    def add(video: str, row: Row) -> None:
+    def add(video: str, row: Row, place: str) -> None:
+        ignored.update(others := _other_columns(row))
+        _refuse([name for name in others if _MEANT_AS_A_COLUMN.search(name)])
         if not any(map(row.get, ("text", "recording", "mask"))):
             raise UsageError("give either text or a recording")
-        query = _amended(Query(row.get("id") or str(len(queries[video]))), row, table)
+        query = _amended(Query(row.get("id") or str(len(queries[video]))), row, table, uses_keyframes)
         if queries[video].setdefault(query.id.casefold(), query) is not query:
             raise UsageError(f"{video} already has a query {query.id}")
+        if not row.get("id"):
+            numbered[video].add(query.id)
 
     _apply(add, jobs, table, source)
     if not queries:
         raise UsageError(f"{table} cannot be used: it has no rows")
-    return [replace(job, queries=[*queries[job.name].values()]) for job in jobs]
+    if ignored:
+        log.warning("%s: ignored the column(s) %s", table, ", ".join(sorted(ignored)))
+    return [replace(job, queries=[*queries[job.name].values()], numbered=numbered[job.name]) for job in jobs]
 
 
-def with_corrections(jobs: Sequence[Job], everything: Sequence[Job], table: Path, source: Path | None) -> list[Job]:
+def with_corrections(
+    jobs: Sequence[Job], everything: Sequence[Job], table: Path, source: Path | None, uses_keyframes: bool
+) -> list[Job]:
     """Change the queries that the rows name. Empty cells, and rows on videos left out of the run, change nothing."""
     queries = {job.name: {query.id: query for query in job.queries} for job in jobs}
+    set_by: dict[tuple[str, str, str], str] = {}
 
-    def correct(video: str, row: Row) -> None:
+    def correct(video: str, row: Row, place: str) -> None:
+        _refuse(_other_columns(row))
         if (own := queries.get(video)) is None:
             return
         if (id_ := row.get("id") or (next(iter(own)) if len(own) == 1 else "")) not in own:
             raise UsageError(f"give the id of one of {video}'s queries: {', '.join(own)}")
-        own[id_] = _amended(own[id_], row, table)
+        amended = _amended(own[id_], row, table, uses_keyframes)
+        for column in filter(row.get, _CHANGES):
+            if (first := set_by.setdefault((video, id_, _CHANGES[column]), place)) != place and amended != own[id_]:
+                raise UsageError(f"its {column} clashes with {first}, which also corrects {video}/{id_}: keep one")
+        own[id_] = amended
 
     _apply(correct, everything, table, source)
     return [replace(job, queries=[*queries[job.name].values()]) for job in jobs]
 
 
-def _apply(use: Callable[[str, Row], None], jobs: Sequence[Job], table: Path, source: Path | None) -> None:
+def require_usable_keyframe(query: Query, uses_keyframes: bool) -> None:
+    if query.keyframe is not None and not query.mask and not uses_keyframes:
+        raise UsageError(f"query {query.id} has a keyframe, and no step of this run starts from one: use a propagator")
+
+
+def _other_columns(row: Row) -> list[str]:
+    return [name for name, cell in row.items() if cell and name not in COLUMNS | _REMARKS]
+
+
+def _refuse(columns: Sequence[str]) -> None:
+    if columns:
+        raise UsageError(f"the column {columns[0]} would be ignored: name it {', '.join(sorted(COLUMNS))} or note")
+
+
+def _apply(use: Callable[[str, Row, str], None], jobs: Sequence[Job], table: Path, source: Path | None) -> None:
     """Use each row on its video. Every row that cannot be used is named at once."""
     names, problems = _names(jobs), []
     for place, row in read_rows(table):
         try:
-            use(jobs[0].name if "video" not in row and len(jobs) == 1 else _video(row, names, table, source), row)
+            video = jobs[0].name if "video" not in row and len(jobs) == 1 else _video(row, names, table, source)
+            use(video, row, place)
         except UsageError as error:
             problems.append(f"\n  {place}: {error}")
     if problems:
         raise UsageError(f"{table} cannot be used:{''.join(problems)}")
 
 
-def _amended(query: Query, row: Row, table: Path) -> Query:
+def _amended(query: Query, row: Row, table: Path, uses_keyframes: bool) -> Query:
     text, recording, mask = row.get("text") or None, _file(row, "recording", table), _file(row, "mask", table)
     if text and recording:
         raise UsageError("give either text or a recording")
     if text or recording:
         query = replace(query, text=text, recording=recording)
     target, keyframe = row.get("target") or query.target, row.get("keyframe") or query.keyframe
-    return replace(query, target=target, keyframe=keyframe, mask=mask or query.mask)
+    query = replace(query, target=target, keyframe=keyframe, mask=mask or query.mask)
+    require_usable_keyframe(query, uses_keyframes)
+    return query
 
 
 def _file(row: Row, column: str, table: Path) -> Path | None:

@@ -33,7 +33,7 @@ class Worker:
         job, noise = self._jobs[number], self._request.noise
         try:
             progress("reading", 0, 0)
-            video = self._request.span.of(job.open(self._cache))
+            _, video = self._request.span.of(lambda: job.open(self._cache))
             heard = [noise.added(query, self._cache) for query in job.queries] if noise else job.queries
             answers = [*map(_as_asked, self._runner.answer(video, heard, progress), job.queries)]
             if self._output:

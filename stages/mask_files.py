@@ -1,76 +1,85 @@
-"""Masks as picture files, the way other tools and paint programs save them."""
+"""A folder of masks, with a file for each frame."""
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
 
 from sayseg.errors import InputError
 from sayseg.stages.mask import Pixels
+from sayseg.stages.picture_files import PICTURES
 from sayseg.stages.track import Track
 
-PNGS = "*.[pP][nN][gG]"
 SCORES = "scores.json"
 THREADS = min(8, os.cpu_count() or 1)
 """For reading or writing many PNGs. Their codecs release the interpreter."""
 
-_BRIGHTEST_LABEL = 32  # up to here a picture holds object numbers, not shades
+_SEQUENCE = 3  # so many consecutive masks were written by a tool, not drawn on chosen frames
 
 
-@contextmanager
-def opened(file: Path) -> Iterator[Image.Image]:
-    """Open a picture, turning any failure to read it into an error that names the file."""
-    try:
-        with Image.open(file) as image:
-            yield image
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-        raise InputError(f"{file} cannot be read as a picture: {error}") from error
+@dataclass(frozen=True)
+class MaskFiles:
+    by_frame: Mapping[str, Path]
+    unused: Mapping[Path, str]
+    """The other pictures in the folder, each with the reason."""
+    doubt: str | None = None
+    """Why the files may belong to other frames than their names say."""
 
 
-def mask_files(folder: Path, frames: Sequence[str]) -> dict[int, Path]:
-    """Return the PNG of each frame that has one, by frame index. ``7.png`` serves for the frame ``00007``."""
-    files = {file.stem: file for file in sorted(folder.glob(PNGS))}
-    numbered = {int(stem): files[stem] for stem in files.keys() - set(frames) if stem.isdecimal()}
-    matches = (files.get(name) or (numbered.get(int(name)) if name.isdecimal() else None) for name in frames)
-    return {index: file for index, file in enumerate(matches) if file}
+def pictures_in(folder: Path) -> list[Path]:
+    """PNGs come first, since a frame that has several files takes the first."""
+    entries = folder.iterdir() if folder.is_dir() else ()
+    files = (file for file in entries if file.suffix.lower() in PICTURES and not file.name.startswith("."))
+    return sorted(files, key=lambda file: (file.suffix.lower() != ".png", file.name))
 
 
-def read_mask(file: Path, size: tuple[int, int]) -> Pixels:
-    """Return the foreground: whatever is painted on a black or a transparent background."""
-    with opened(file) as image:
-        _require_size(file, image, size)
-        if image.mode in ("1", "L", "I", "I;16") and not image.has_transparency_data:
-            shades = np.asarray(image)
-        else:
-            colours = np.asarray(image.convert("RGBA"))
-            shades = colours[..., 3] if colours[..., 3].min() < 255 else colours[..., :3].max(-1)
-            if image.mode == "P" and (colours[..., :2] != colours[..., 1:3]).any():
-                return shades > 0  # a palette of colours marks objects, and some of those colours are dark
-    brightest = int(shades.max())
-    return shades > (0 if brightest <= _BRIGHTEST_LABEL else brightest // 2)
+def match_masks(folder: Path, frames: Sequence[str]) -> MaskFiles:
+    """Find each frame's file by its name, or by its number: ``7.png`` serves for the frame ``00007``.
+
+    If the names do not fit, and the files are numbered 0, 1, ... or 1, 2, ... with one a frame, they are in order.
+    """
+    files, names = pictures_in(folder), set(frames)
+    by_number = {int(frame): frame for frame in frames if frame.isdecimal()}
+    numbered = {int(file.stem): file for file in reversed(files) if file.stem.isdecimal()}
+    numbers = sorted(numbered)
+
+    def frame_of(file: Path) -> str | None:
+        return file.stem if file.stem in names else by_number.get(int(file.stem)) if file.stem.isdecimal() else None
+
+    by_frame: dict[str, Path] = {}
+    for file in sorted(files, key=lambda file: (file.suffix.lower() != ".png", file.stem not in names)):
+        if frame := frame_of(file):
+            by_frame.setdefault(frame, file)
+    is_sequence = bool(numbers) and numbers[0] <= 1 and numbers[-1] - numbers[0] == len(numbers) - 1
+    doubt = None
+    if len(by_frame) < len(frames) and is_sequence and len(numbers) == len(frames):
+        by_frame = {frame: numbered[number] for frame, number in zip(frames, numbers, strict=True)}
+    elif len(by_frame) < len(frames) and by_number and numbers:
+        doubt = _doubt(numbers, sorted(by_number), is_sequence)
+    used = set(by_frame.values())
+    unused = {
+        file: f"{other.name} is that frame's" if (other := by_frame.get(frame_of(file) or "")) else "no such frame"
+        for file in files
+        if file not in used
+    }
+    return MaskFiles(by_frame, unused, doubt)
 
 
-def read_labels(file: Path, size: tuple[int, int] | None = None) -> NDArray[np.uint8]:
-    """Return a picture of object numbers, as DAVIS and YouTube-VOS store them."""
-    with opened(file) as image:
-        _require_size(file, image, size or (image.height, image.width))
-        if image.mode not in ("P", "L"):
-            raise InputError(
-                f"{file} has mode {image.mode}, and must hold object numbers, as a palette or grey picture does"
-            )
-        return np.asarray(image)
-
-
-def _require_size(file: Path, image: Image.Image, size: tuple[int, int]) -> None:
-    if (image.height, image.width) != size:
-        raise InputError(f"{file} is {image.width}x{image.height} and its frame is {size[1]}x{size[0]}")
+def _doubt(files: Sequence[int], frames: Sequence[int], is_sequence: bool) -> str | None:
+    """Both are numbers in rising order, and some frame has no file."""
+    strays = {*files} - {*frames}
+    if frames[0] == 0 < files[0] and (frames[-1] + 1 in strays or (is_sequence and len(files) >= _SEQUENCE)):
+        return "may be numbered from 1, and the frames count from 0"
+    if files[0] == 0 and frames[0] == 1:
+        return "are numbered from 0, and the frames count from 1"
+    if is_sequence and len(files) >= _SEQUENCE and strays and frames[-1] - frames[0] >= len(frames):
+        return "are numbered one by one, and the frames are not"
+    return None
 
 
 def as_png(pixels: Pixels) -> bytes:
@@ -85,6 +94,7 @@ def write_masks(folder: Path, track: Track, frames: Sequence[str]) -> None:
 
 
 def read_confidences(folder: Path) -> dict[str, float] | None:
+    """Return the confidences by the name of the frame or of its file, without an extension."""
     if not (file := folder / SCORES).is_file():
         return None
     try:
@@ -93,4 +103,4 @@ def read_confidences(folder: Path) -> dict[str, float] | None:
         raise InputError(f"{file} is not JSON: {error}") from error
     if not isinstance(scores, dict) or not all(type(s) in (int, float) and 0 <= s <= 1 for s in scores.values()):
         raise InputError(f'{file} must map frame names to confidences from 0 to 1, like {{"00000": 0.9}}')
-    return {name.removesuffix(".png"): score for name, score in scores.items()}
+    return {Path(name).stem if Path(name).suffix.lower() in PICTURES else name: s for name, s in scores.items()}

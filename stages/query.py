@@ -20,7 +20,7 @@ class Query:
     recording: str | Path | None = None
     target: str | None = None
     keyframe: str | int | None = None
-    """The name of the frame that the object is taken from, if the user chooses it."""
+    """The frame that the object is taken from, if the user chooses it: a name, or an index as ``Answer`` gives it."""
     mask: str | Path | None = None
     """A picture of the object on that frame, or on the frame that the file is named after. No referrer is asked."""
 
@@ -30,10 +30,14 @@ class Query:
             raise UsageError(f"query {self.id} has both text and a recording: give one")
 
     def keyframe_in(self, video: Video) -> int | None:
-        """Return the index of the frame that the user chose. ``7`` serves for ``00007``."""
+        """Return the index of the frame that the user chose. The name ``"7"`` serves for ``00007``."""
         if self.keyframe is None and self.mask is None:
             return None
-        name, frames = Path(self.mask or "").stem if self.keyframe is None else str(self.keyframe), video.frames
+        name, frames = Path(self.mask or "").stem if self.keyframe is None else self.keyframe, video.frames
+        if not isinstance(name, str):
+            if not 0 <= name < len(frames):
+                raise InputError(f"its keyframe is the index {name}, and there are {len(frames)} frames")
+            return int(name)
         if name in frames:
             return frames.index(name)
         for index, frame in enumerate(frames):

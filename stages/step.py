@@ -52,6 +52,8 @@ class Step(BaseModel, ABC, frozen=True, extra="forbid"):
 
     uses_models: ClassVar[bool] = True
     """Whether device and precision can change the result."""
+    uses_keyframes: ClassVar[bool] = False
+    """Whether a keyframe that the user chose changes the result."""
 
     @property
     def inputs(self) -> Sequence[str]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -11,16 +13,30 @@ Picture = NDArray[np.uint8]
 """One frame as a player shows it: (height, width, 3), RGB."""
 
 
+@dataclass(frozen=True)
+class Origin:
+    """Where a video begins in the file that has its sound and its timecode."""
+
+    file: Path
+    seconds: float
+    """On the file's own clock, which need not start at 0."""
+    frame: int = 0
+
+
 class Video(Protocol):
     name: str
     frames: Sequence[str]
     """The name of each frame."""
+    all_frames: Sequence[str]
+    """The same before it was trimmed by --start and --end."""
     times: Sequence[float]
     """When each frame appears and, last, when the video ends, in seconds from the first frame."""
     size: tuple[int, int]
     """Height and width."""
     digest: str
     """A hash of the content."""
+    origin: Origin | None
+    """None if it starts at 0, and has neither sound nor a timecode."""
 
     def read(self, indices: Sequence[int]) -> Iterator[Picture]:
         """Yield these frames, in bounded memory. The indices all rise or all fall."""

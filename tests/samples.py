@@ -132,3 +132,38 @@ def on_two_processes(*args):
     command = [sys.executable, *map(str, args)]
     team = [subprocess.Popen(command, env=shared | {"RANK": n, "LOCAL_RANK": n, "LOCAL_WORLD_SIZE": "2"}) for n in "01"]
     assert [process.wait(300) for process in team] == [0, 0]
+
+
+def save_talkie(path, frames, video_start=0.0, sound_start=0.0, rate=25, timecode=None, sound="aac", muxing=None):
+    """A video with sound: silence, and a beep for as long as frames 10 to 14 are shown."""
+    with av.open(str(path), "w", options=muxing or {}) as container:
+        video = container.add_stream("libx264", rate, {"g": "9"})
+        video.codec_context.height, video.codec_context.width = frames.shape[1:3]
+        if timecode:
+            video.metadata["timecode"] = timecode
+        audio = container.add_stream(sound, 48_000, layout="stereo")
+        times = np.arange(round(48_000 * (video_start - sound_start + len(frames) / rate))) / 48_000
+        shown = (times + sound_start - video_start) * float(rate)
+        samples = np.float32([0.5 * np.sin(2 * np.pi * 880 * times) * (shown >= 10) * (shown < 15)] * 2)
+        for index, picture in enumerate(frames):
+            frame = av.VideoFrame.from_ndarray(picture, "rgb24")
+            frame.pts = round(video_start * rate) + index
+            container.mux(video.encode(frame))
+        beep = av.AudioFrame.from_ndarray(samples, "fltp", "stereo")
+        beep.sample_rate, beep.pts = 48_000, round(48_000 * sound_start)
+        for stream, frame in (video, None), (audio, beep), (audio, None):
+            container.mux(stream.encode(frame))
+    return Path(path)
+
+
+def heard_and_seen(path):
+    """Return when each beep begins, when each frame is shown, and the timecode."""
+    with av.open(str(path)) as container:
+        frames = [*container.decode(video=0, audio=0)]
+        timecode = container.streams.video[0].metadata.get("timecode")
+    loud = []
+    for frame in (frame for frame in frames if isinstance(frame, av.AudioFrame)):
+        [mono] = av.AudioResampler("flt", "mono").resample(frame)
+        loud += [*frame.time + np.flatnonzero(abs(mono.to_ndarray()[0]) > 0.2) / frame.rate]
+    beeps = [time for time, before in zip(loud, [-1, *loud], strict=False) if time - before > 0.1]
+    return beeps, [frame.time for frame in frames if isinstance(frame, av.VideoFrame)], timecode

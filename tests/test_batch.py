@@ -19,7 +19,8 @@ CLEAN = [("beach/IMG_0001", "0", "the dog, left"), ("beach/IMG_0001", "1", "a ca
 def read(content, name="q.csv"):
     Path(name).parent.mkdir(exist_ok=True)
     Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return [(job.name, q.id, q.text or q.recording) for job in with_table(JOBS, Path(name), None) for q in job.queries]
+    jobs = with_table(JOBS, Path(name), None, uses_keyframes=True)
+    return [(job.name, q.id, q.text or q.recording) for job in jobs for q in job.queries]
 
 
 @pytest.mark.parametrize(
@@ -206,3 +207,34 @@ def test_a_run_records_its_weights_and_versions(run):
     record = json.loads(Path("out/results.json").read_text())["videos"]["a"]
     assert len(record["weights"]["refined"]["facebook/sam2.1-hiera-tiny"]) == 40
     assert (record["version"], record["libraries"]["numpy"]) == (sayseg.__version__, np.__version__)
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "cause"),
+    [
+        ("video,id,mask_path\na,0,00020.png", [], "row 2: the column mask_path would be ignored"),
+        ("video,id,keyframe,Points\na,1,10,\na,0,20,3 4", [], "row 3: the column points"),
+        ("video,id,mask\na,0,00020.png\na,0,00005.png", [], "row 3: its mask clashes with row 2"),
+        ("video,id,mask,keyframe\na,0,00020.png,\na,0,,5", [], "row 3: its keyframe clashes with row 2"),
+        ("video,id,keyframe\na,0,10", ["--propagate", "none"], "row 2: query 0 has a keyframe"),
+    ],
+)
+def test_a_correction_that_would_be_ignored_is_refused_with_its_row(run, rows, options, cause):
+    save_frames(".", {5: clip()[1][1], 20: clip()[2][4]})
+    Path("c.csv").write_text(rows)
+    outcome = run("--corrections", "c.csv", *options)
+    assert (outcome.code, cause in outcome.stderr) == (2, True)
+
+
+def test_two_rows_may_correct_different_things_of_one_query(run):
+    save("00020.png", clip()[2][4])
+    Path("c.csv").write_text("video,id,mask,text,note\na,0,00020.png,,drifts\na,0,,green,\na,0,,green,twice")
+    assert run("--corrections", "c.csv").query("a")["text"] == "green"
+    assert np.array_equal(load_masks("out/masks/a/0"), clip()[2])
+
+
+def test_a_table_of_queries_names_the_columns_that_it_ignores(caplog):
+    assert read("video,text,Author\ncaf\xe9,cup,me") == CLEAN[2:]
+    assert "ignored the column(s) author" in caplog.text
+    with pytest.raises(sayseg.UsageError, match="row 2: the column key frame"):
+        read("video,text,Key frame\ncaf\xe9,cup,7")

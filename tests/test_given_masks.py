@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 import sayseg
-from sayseg.stages.mask_files import read_mask
+from sayseg.stages.mask_pictures import read_mask
 
 from samples import clip, save, save_frames
 
@@ -82,3 +82,90 @@ def test_a_folder_that_matches_nothing_is_an_error():
     save_frames("given/other/0", RED)
     with pytest.raises(sayseg.UsageError, match="no masks for this run"):
         sayseg.run(FRAMES, refer="given")
+
+
+BOTH, NOTHING = RED[0] | GREEN[0], np.zeros_like(MASK)
+LABELS = (RED[0] + 2 * GREEN[0]).astype(np.uint8)
+LABELS[40:] = 255
+VOC = [0, 0, 0, 128, 0, 0, 0, 128, 0, *[9] * 3 * 252, 224, 224, 192]
+
+
+def with_opacity(image, where, opacity):
+    pixels = np.array(image.convert("RGBA"))
+    pixels[(*where, 3)] = opacity
+    return Image.fromarray(pixels)
+
+
+@pytest.mark.parametrize(
+    ("image", "expected"),
+    [
+        (with_opacity(Image.fromarray(MASK), np.s_[30, 30], 254), MASK),
+        (with_opacity(Image.fromarray(MASK), np.s_[30:, 20:], 0), MASK),
+        (with_opacity(Image.fromarray(MASK), np.s_[:, :], 128), MASK),
+        (painted((255, 0, 0, 90), (0, 0, 0, 0)), MASK),
+        (Image.fromarray(np.dstack([FRAMES[0] * GREEN[0, ..., None], BOTH * np.uint8(255)])), BOTH),
+        (painted((255, 255, 255, 0), (255, 255, 255, 0)), NOTHING),
+        *((Image.new(mode, (64, 48), colour), NOTHING) for mode, colour in [("L", 3), ("L", 16), ("RGB", (16,) * 3)]),
+        *((Image.fromarray(np.random.default_rng(0).integers(n, n + 3, (48, 64), np.uint8)), NOTHING) for n in (0, 15)),
+        (Image.fromarray(np.where(MASK, 255, np.random.default_rng(0).integers(0, 2, (48, 64))).astype("u1")), MASK),
+        (Image.new("L", (64, 48), 255), ~NOTHING),
+        (Image.fromarray(np.eye(48, 64, dtype=np.uint8) * 2), np.eye(48, 64, dtype=bool)),
+        (Image.fromarray(LABELS), BOTH),
+        (Image.fromarray(LABELS.astype(np.uint16)), BOTH),
+        (Image.fromarray(LABELS).convert("RGB"), BOTH),
+        (paletted(LABELS, VOC), BOTH),
+        (paletted(LABELS, [*VOC[:-3], 255, 255, 255]), BOTH),
+        (paletted(LABELS, VOC).convert("RGB"), BOTH),
+        (paletted(LABELS * ~BOTH, VOC), NOTHING),
+        (paletted(MASK * 255, [*VOC[:-3], 255, 255, 255]), MASK),
+    ],
+)
+def test_backgrounds_noise_and_void_are_not_the_object(image, expected):
+    image.save("mask.png")
+    assert np.array_equal(read_mask(Path("mask.png"), MASK.shape), expected)
+
+
+@pytest.mark.parametrize("image", [painted((0, 0, 0, 0), (0, 0, 0, 255)), Image.fromarray(MASK + np.uint8(1))])
+def test_a_mask_that_can_be_read_two_ways_is_refused(image):
+    image.save("mask.png")
+    with pytest.raises(sayseg.InputError, match=r"either may be|background is unknown"):
+        read_mask(Path("mask.png"), MASK.shape)
+
+
+@pytest.mark.parametrize(("first_frame", "step", "first_mask"), [(0, 1, 1), (1, 1, 0), (0, 5, 0), (0, 5, 1)])
+@pytest.mark.parametrize("start", [0, 2])
+def test_a_mask_for_every_frame_is_taken_in_order(first_frame, step, first_mask, start):
+    save_frames("shot", {first_frame + step * n: frame for n, frame in enumerate(FRAMES)})
+    save_frames("given/shot/0", dict(enumerate(RED, first_mask)), "{:04d}.png")
+    assert np.array_equal(sayseg.run("shot", refer="given", propagate="none", start=start)[0].masks, RED[start:])
+
+
+@pytest.mark.parametrize(
+    ("frames", "masks"),
+    [(range(6), [1, 2, 3, 4]), (range(6), [2, 6]), (range(1, 7), [0, 3]), (range(0, 30, 5), [0, 1, 2, 3])],
+)
+def test_a_numbering_that_may_be_shifted_is_refused(frames, masks):
+    save_frames("shot", dict(zip(frames, FRAMES, strict=True)))
+    save_frames("given/shot/0", dict.fromkeys(masks, MASK))
+    assert "numbered" in sayseg.run("shot", refer="given", propagate="none")[0].error
+
+
+def test_masks_in_other_formats_are_used_and_files_that_are_not_are_named(caplog):
+    for index, suffix in enumerate(["png", "jpg", "JPEG", "bmp", "tif", "webp"]):
+        save(f"given/video/0/{index:05d}.{suffix}", RED[index])
+    for name in "00000.jpg", "00040.png", "preview.png":
+        save(f"given/video/0/{name}", GREEN[0])
+    assert np.array_equal(sayseg.run(FRAMES, refer="given", propagate="none")[0].masks, RED)
+    for named in "00000.jpg (00000.png is that frame's)", "00040.png (no such frame)", "preview.png":
+        assert named in caplog.text
+
+
+def test_an_answers_keyframe_can_be_given_to_a_query(tracker):
+    save_frames("shot", {5 * n: frame for n, frame in enumerate(FRAMES)})
+    save_frames("given/shot/0", {5: RED[1], 25: RED[5] | GREEN[5]})
+    [first] = sayseg.run("shot", refer="given")
+    for keyframe in first.keyframe, np.int64(5), first.frames[first.keyframe], "25":
+        assert sayseg.run("shot", queries=[sayseg.Query("0", keyframe=keyframe)], refer="given")[0].keyframe == 5
+    assert "6 frames" in sayseg.run("shot", queries=[sayseg.Query("0", keyframe=25)], refer="given")[0].error
+    with pytest.raises(sayseg.UsageError, match="no step of this run starts from one"):
+        sayseg.run("shot", queries=[sayseg.Query("0", keyframe=1)], refer="given", propagate="none")

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import sayseg
-from sayseg.pipeline import limits, movie
+from sayseg.pipeline.video import backwards, limits, survey
 
 from samples import clip, load_masks, save, save_frames, save_movie
 
@@ -46,7 +46,7 @@ def test_an_id_cannot_leave_the_output_folder(id_):
 
 
 def test_input_past_a_limit_is_refused_before_any_work(tracker, monkeypatch):
-    for module in limits, movie:
+    for module in limits, survey:
         monkeypatch.setattr(module, "MOST_FRAMES", 5)
     save("in/wide.png", np.zeros((1, limits.LONGEST_SIDE + 1), np.uint8))
     save_frames("in/frames", clip()[0])
@@ -58,7 +58,7 @@ def test_input_past_a_limit_is_refused_before_any_work(tracker, monkeypatch):
 
 
 def test_a_longer_video_holds_no_more_pictures(tracker, monkeypatch):
-    monkeypatch.setattr(movie, "_BACKWARDS_BYTES", 1 << 20)
+    monkeypatch.setattr(backwards, "_IN_MEMORY", 1 << 20)
     peaks = []
     for length in 2, 100, 400:  # the first loads the libraries
         frames, red, _ = clip(length, 120, 160)

@@ -7,7 +7,7 @@ import pytest
 
 import sayseg
 from sayseg.pipeline.cache import Cache
-from sayseg.pipeline.video import movie
+from sayseg.pipeline.video import backwards, movie
 
 from samples import clip, save_frames, save_movie
 
@@ -36,7 +36,7 @@ def noise(length):
 
 @pytest.mark.parametrize(("name", "codec", "pix_fmt"), FORMATS)
 def test_any_order_of_reading_gives_the_frames_of_a_plain_decode(name, codec, pix_fmt, monkeypatch):
-    monkeypatch.setattr(movie, "_BACKWARDS_BYTES", 7 * 64 * 64 * 3)
+    monkeypatch.setattr(backwards, "_IN_MEMORY", 7 * 64 * 64 * 3)
     video = open_movie(save_movie(name, clip(40, 64, 64)[0], codec, pix_fmt, options={"g": "9"}))
     with av.open(name) as container:
         plain = np.stack([frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)])
@@ -110,7 +110,7 @@ def test_the_overlay_suits_browsers_and_tints_only_the_object(length, height, wi
 
 
 def test_going_backwards_decodes_a_long_group_of_pictures_once(monkeypatch):
-    monkeypatch.setattr(movie, "_BACKWARDS_BYTES", 4 * 48 * 64 * 3)
+    monkeypatch.setattr(backwards, "_IN_MEMORY", 4 * 48 * 64 * 3)
     video = open_movie(save_movie("a.mp4", clip(60)[0], options={"g": "999", "sc_threshold": "0"}))
     starts, decode = [], video._decode
     monkeypatch.setattr(video, "_decode", lambda start, indices: starts.append(start) or decode(start, indices))
@@ -125,3 +125,72 @@ def test_tags_in_another_encoding_do_not_matter():
     assert b"cafe?" in file.read_bytes()
     file.write_bytes(file.read_bytes().replace(b"cafe?", "café!".encode("latin-1")))
     assert len(open_movie(file).frames) == 3
+
+
+def test_joined_broadcasts_are_read_one_after_the_other():
+    pieces = [save_movie(f"{n}.ts", clip(11 + n)[0][::-1].copy(), options={"g": "4"}) for n in (0, 0, 3)]
+    Path("all.ts").write_bytes(b"".join(piece.read_bytes() for piece in pieces))
+    shown = np.concatenate([[*(video := open_movie(piece)).read(range(len(video.frames)))] for piece in pieces])
+    joined = open_movie("all.ts")
+    assert joined.times == pytest.approx(np.arange(37) / 25)
+    for indices in range(36), range(35, -1, -1), range(8, 30), [16], [33]:
+        assert np.array_equal([*joined.read(indices)], shown[list(indices)])
+
+
+@pytest.mark.parametrize(
+    ("name", "muxing"),
+    [("a.mp4", {"movflags": "frag_keyframe+empty_moov"}), ("a.mp4", {"movflags": "+faststart"}), ("a.mkv", {})],
+)
+def test_the_frames_before_a_crash_can_be_asked_for(name, muxing):
+    data = save_movie(name, noise(60), options={"g": "10"}, muxing=muxing).read_bytes()
+    whole = [*open_movie(name).read(range(60))]
+    Path(name).write_bytes(data[: int(0.8 * len(data))])
+    with pytest.raises(movie.Damaged, match="truncated") as refusal:
+        open_movie(name)
+    intact = len(refusal.value.intact.frames)
+    assert 35 < intact < 50
+    assert np.array_equal([*refusal.value.intact.read(range(intact)[::-1])], whole[:intact][::-1])
+    save_frames("given/a/0", {0: np.ones((64, 64), bool)})
+    answers = [
+        sayseg.run(name, refer="given", propagate="none", out="out", end=end)[0] for end in (intact, "1s", None, "2s")
+    ]
+    assert [len(answer.frames) for answer in answers] == [intact, 25, 0, 0]
+    assert f"--end {intact}" in answers[2].error
+
+
+def hdr_signal(light, transfer):
+    """BT.2100's own direction, from light as a multiple of white in BT.709's primaries."""
+    nits = 203 * light @ np.array([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]]).T
+    if transfer == "PQ":
+        power = (nits / 10_000) ** (2610 / 16384)
+        return ((3424 + 32 * 2413 * power) / (4096 + 32 * 2392 * power)) ** (2523 / 32)
+    scene = nits / 1000 * (nits / 1000 @ [0.2627, 0.6780, 0.0593])[..., None] ** (-0.2 / 1.2)
+    return np.where(scene <= 1 / 12, np.sqrt(3 * scene), 0.17883277 * np.log(abs(12 * scene - 0.28466892)) + 0.55991073)
+
+
+@pytest.mark.parametrize(("transfer", "number"), [("PQ", 16), ("HLG", 18)])
+def test_hdr_keeps_ordinary_colours_and_its_highlights_apart(transfer, number):
+    colours = np.array([(200, 30, 30), (40, 160, 60), (60, 80, 210), (128, 128, 128), (30, 30, 30), (210, 160, 130)])
+    light = np.concatenate([(colours / 255) ** 2.4, np.outer([1, 1.6, 4], [1, 1, 1])])
+    picture = (65_535 * hdr_signal(light, transfer)).astype(np.uint16).repeat(16, 0)[None].repeat(64, 0)
+    with av.open("a.mov", "w") as container:
+        stream = container.add_stream("libx265", 25, {"x265-params": "lossless=1:log-level=0"})
+        encoder = stream.codec_context
+        encoder.height, encoder.width, encoder.pix_fmt = 64, picture.shape[1], "yuv420p10le"
+        encoder.color_trc, encoder.color_primaries, encoder.colorspace = number, 9, 9
+        frame = av.VideoFrame.from_ndarray(picture, "rgb48le").reformat(format="yuv420p10le", dst_colorspace=9)
+        container.mux(stream.encode(frame) + stream.encode(None))
+    shown = next(open_movie("a.mov").read([0]))[32, 8::16].astype(int)
+    assert shown[:6] == pytest.approx(colours, abs=6)
+    assert 230 < shown[6, 1] < shown[7, 1] < shown[8, 1]
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.ts", "libx264"), ("a.vob", "mpeg2video")])
+def test_a_recording_that_begins_and_ends_anywhere_gives_what_a_player_shows(name, codec):
+    data = save_movie(name, noise(60), codec, options={"g": "10"})
+    data, unit = data.read_bytes(), 188 if name == "a.ts" else 2048
+    Path(name).write_bytes(data[len(data) // 4 // unit * unit : int(0.8 * len(data))])
+    video = open_movie(name)
+    forwards = [*video.read(range(len(video.frames)))]
+    assert 15 < len(forwards) < 45
+    assert np.array_equal([*video.read(range(len(forwards))[::-1])], forwards[::-1])

@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -104,3 +105,71 @@ def test_recordings_are_matched_in_both_layouts_and_by_the_longest_video_name():
         {"0": "a_0.wav", "1": "1.M4A"},
         {"2": "a_1_2.flac"},
     ]
+
+
+GREY = FRAMES[0, ..., 0]
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        (GREY * np.uint16(257)).astype(">u2"),
+        GREY / np.float32(255),
+        GREY.astype(np.float32),
+        GREY.astype(np.int32),
+        GREY * np.int32(257),
+    ],
+    ids=["big-endian", "unit floats", "byte floats", "byte integers", "wide integers"],
+)
+def test_a_deep_tiff_is_its_picture(stored):
+    assert np.array_equal(next(videos(save("a.tif", stored))["a"].read([0])), np.dstack([GREY] * 3))
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+def test_a_tiff_of_colour_floats_is_its_pictures(kind):
+    cv2.imwritemulti("a.tiff", [*FRAMES[:2, ..., ::-1] / kind(255)], [cv2.IMWRITE_TIFF_COMPRESSION, 1])
+    assert np.array_equal([*videos("a.tiff")["a"].read([0, 1])], FRAMES[:2])
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.png", "a.webp", "a.heic", "a.jfif"])
+def test_every_format_is_turned_by_its_orientation_once(name):
+    exif = Image.Exif()
+    exif[274] = 6
+    save(f"in/{name}", FRAMES[0], exif=exif.tobytes(), **{} if name == "a.tif" else {"quality": 95})
+    video = videos("in")["a"]
+    assert video.size == (64, 48)
+    assert np.abs(next(video.read([0])).astype(int) - np.rot90(FRAMES[0], -1)).mean() < 3
+
+
+def save_pages(name, frames, **options):
+    return save(name, frames[0], save_all=True, append_images=[*map(Image.fromarray, frames[1:])], **options)
+
+
+@pytest.mark.parametrize("name", ["a.webp", "a.png", "a.apng", "a.tif"])
+def test_every_frame_of_an_animation_is_read_either_way(name):
+    video = videos(save_pages(name, FRAMES[:6], lossless=True, duration=[40, 40, 200, 40, 80, 100]))["a"]
+    for indices in range(6), range(5, -1, -1), [3]:
+        assert np.array_equal([*video.read(indices)], FRAMES[list(indices)])
+    timed = [0, 0.04, 0.08, 0.28, 0.32, 0.4, 0.5]
+    assert video.times == pytest.approx(np.arange(7) / 12 if name == "a.tif" else timed)
+
+
+def test_numbered_animations_are_videos_and_a_photographs_previews_are_no_frames():
+    for number in 1, 2:
+        save_pages(f"in/clip{number}.webp", FRAMES[: number + 2])
+    save_pages("in/photo.jpg", [FRAMES[0], FRAMES[0, :8, :8]], format="MPO")
+    save_pages("in/poster.png", FRAMES[:4], default_image=True)
+    lengths = {name: len(video.frames) for name, video in videos("in").items()}
+    assert lengths == {"clip1": 3, "clip2": 4, "photo": 1, "poster": 3}
+    save_pages(save_frames("shot", FRAMES) / "00005.png", FRAMES)
+    with pytest.raises(sayseg.InputError, match=r"00005\.png has several frames"):
+        videos("shot")
+
+
+def test_a_dvds_files_are_read_and_others_are_counted(caplog):
+    save_movie("in/VTS_01_1.VOB", FRAMES, "mpeg2video")
+    for name in "a.txt", "b.TXT", "raw.cr3":
+        Path("in", name).touch()
+    assert len(videos("in")["VTS_01_1"].frames) == 12
+    assert "passed over 3 file(s)" in caplog.text
+    assert "2 .txt, 1 .cr3" in caplog.text

@@ -12,7 +12,8 @@ from sayseg.errors import UsageError
 from sayseg.eval.metrics import VOID
 from sayseg.pipeline.datasets.dataset import Dataset, Entry, Expression
 from sayseg.pipeline.datasets.framed import Framed, folders, on_disk
-from sayseg.stages.mask_files import PNGS, read_labels
+from sayseg.stages.mask_files import pictures_in
+from sayseg.stages.mask_pictures import read_labels
 
 # In ReferFormer's order of the four annotators.
 _SENTENCES = [f"Davis17_annot{person}{scope}.txt" for person in (1, 2) for scope in ("", "_full_video")]
@@ -59,6 +60,6 @@ def _read(file: Path) -> Iterator[tuple[str, Expression]]:
 
 def _objects(annotations: Path) -> Entry:
     """With no sentences, each object of the first frame is an expression, named by its number."""
-    first = sorted(annotations.glob(PNGS))[:1]
+    first = pictures_in(annotations)[:1]
     numbers = [str(n) for file in first for n in np.unique(read_labels(file)) if n not in (0, VOID)]
     return Entry(expressions={number: Expression(exp=None, obj_id=number) for number in numbers})

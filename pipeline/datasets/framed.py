@@ -12,10 +12,10 @@ from sayseg.errors import InputError, UsageError
 from sayseg.eval.metrics import VOID
 from sayseg.pipeline.datasets.dataset import Dataset, Entry, Truth, Truths
 from sayseg.pipeline.files import visible
-from sayseg.pipeline.video.finding import PICTURES
 from sayseg.pipeline.video.pictures import FrameFiles, size_of
 from sayseg.stages.mask import Pixels
-from sayseg.stages.mask_files import read_labels
+from sayseg.stages.mask_pictures import read_labels
+from sayseg.stages.picture_files import PICTURES
 from sayseg.stages.step import Memory
 from sayseg.stages.video import Video
 

@@ -56,7 +56,9 @@ def export(folder: str | Path, to: str | Path, *, format: str = "png", step: str
                 write_masks(to / video.name / id_, track, video.frames)
             else:
                 mattes = (track.pixels(index) * np.uint8(255) for index in range(track.length))
-                write_movie(to / video.name / f"{id_}.mov", mattes, track.size, video.times, prores(track.size[1]))
+                write_movie(
+                    to / video.name / f"{id_}.mov", mattes, track.size, video.times, prores(track.size[1]), None
+                )
 
 
 def _video(results: Results, name: str, step: str | None) -> _Video:

@@ -22,7 +22,8 @@ _TINT = 0.4
 def write_overlay(path: Path, video: Video, answers: Sequence[Answer]) -> None:
     height, width = video.size
     # Browsers need 4:2:0 chroma, and that needs even sides.
-    write_movie(path, _drawn(video, answers), (height + height % 2, width + width % 2), video.times, H264)
+    even = height + height % 2, width + width % 2
+    write_movie(path, _drawn(video, answers), even, video.times, H264, video.origin)
 
 
 def _drawn(video: Video, answers: Sequence[Answer]) -> Iterator[Picture]:

@@ -20,7 +20,7 @@ from sayseg.pipeline.datasets.dataset import Dataset
 from sayseg.pipeline.files import read_json
 from sayseg.pipeline.training.clips import Clip, one_of
 from sayseg.stages.mask import Pixels
-from sayseg.stages.mask_files import opened
+from sayseg.stages.picture_files import opened
 from sayseg.stages.step import Memory
 from sayseg.third_party.pixels import normalised
 from sayseg.third_party.referformer.loss import Truth

@@ -13,7 +13,7 @@ from sayseg.pipeline.datasets.framed import folders, frame_files
 from sayseg.pipeline.files import visible
 from sayseg.pipeline.training.clips import Clip, one_of, uniform
 from sayseg.pipeline.video.pictures import FrameFiles
-from sayseg.stages.mask_files import read_labels
+from sayseg.stages.mask_pictures import read_labels
 from sayseg.stages.step import Memory
 
 # The longest step between a clip's frames. DAVIS is annotated four times as densely.

@@ -1,6 +1,7 @@
-"""Writing a video file that keeps its source's timing."""
+"""Writing a video file that keeps its source's timing and sound."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -11,7 +12,8 @@ import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from sayseg.pipeline.files import replacing
-from sayseg.stages.video import Picture
+from sayseg.pipeline.video.soundtrack import Soundtrack, has_sound, start_offset, timecode
+from sayseg.stages.video import Origin, Picture
 
 _TICK = Fraction(1, 90_000)
 _BT709 = 1
@@ -23,23 +25,29 @@ class Codec:
     name: str
     pixels: str
     options: Mapping[str, str]
+    sound: str
 
 
 # Without B-frames packets come in the order they are shown, so each can be told how long it lasts.
-H264 = Codec("mp4", "libx264", "yuv420p", {"preset": "veryfast", "crf": "21", "bf": "0"})
+H264 = Codec("mp4", "libx264", "yuv420p", {"preset": "veryfast", "crf": "21", "bf": "0"}, "aac")
 
 
 def prores(width: int) -> Codec:
     """ProRes 4444. FFmpeg's quicker encoder takes only even widths."""
-    return Codec("mov", "prores_ks" if width % 2 else "prores_aw", "yuv444p10le", {"profile": "4"})
+    return Codec("mov", "prores_ks" if width % 2 else "prores_aw", "yuv444p10le", {"profile": "4"}, "pcm_s16le")
 
 
 def write_movie(
-    path: Path, pictures: Iterable[Picture], size: tuple[int, int], times: Sequence[float], codec: Codec
+    path: Path,
+    pictures: Iterable[Picture],
+    size: tuple[int, int],
+    times: Sequence[float],
+    codec: Codec,
+    origin: Origin | None,
 ) -> None:
     """Pictures are RGB or grey. ``times`` has when each appears and, last, when the video ends."""
-    ticks = [round(time / _TICK) for time in times]
     with (
+        av.open(origin.file.absolute()) if origin else nullcontext() as source,
         replacing(path) as draft,
         av.open(draft.absolute(), "w", codec.container, {"movflags": "+faststart"}) as container,
     ):
@@ -49,6 +57,14 @@ def write_movie(
         encoder.pix_fmt, (encoder.height, encoder.width) = codec.pixels, size
         stream.time_base = encoder.time_base = _TICK
         encoder.colorspace, encoder.thread_type = _BT709, "AUTO"
+        offset, sound = 0.0, None
+        if source and origin:
+            offset = start_offset(source, origin)
+            if first := timecode(source, origin):
+                stream.metadata["timecode"] = first
+            if has_sound(source):
+                sound = Soundtrack(source, container, codec.sound, origin.seconds - offset, offset + times[-1])
+        ticks = [round((offset + time) / _TICK) for time in times]
         durations, converter = iter(np.diff(ticks).tolist()), VideoReformatter()
 
         def encode(frame: av.VideoFrame | None) -> None:
@@ -63,4 +79,8 @@ def write_movie(
             )
             frame.pts, frame.time_base = tick, _TICK
             encode(frame)
+            if sound:
+                sound.write_until(float(tick * _TICK))
         encode(None)
+        if sound:
+            sound.finish()

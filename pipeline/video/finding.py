@@ -3,22 +3,23 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from sayseg.pipeline.files import visible
-from sayseg.pipeline.video.movie import Movie, promised_length
-from sayseg.pipeline.video.pictures import FrameFiles
+from sayseg.pipeline.video.movie import Movie
+from sayseg.pipeline.video.pictures import Animation, FrameFiles, is_animation
+from sayseg.pipeline.video.survey import promised_length
+from sayseg.stages.picture_files import PICTURES
 from sayseg.stages.query import Query
 from sayseg.stages.step import Memory
 from sayseg.stages.video import Video
 
-# Pillow refuses HEIC by name, where FFmpeg would hand over one tile of the photograph.
-PICTURES = {".avif", ".bmp", ".heic", ".heif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
-MOVIES = {".3gp", ".avi", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf"}
-MOVIES |= {".ogv", ".ts", ".webm", ".wmv"}
+MOVIES = {".264", ".265", ".3g2", ".3gp", ".asf", ".avi", ".divx", ".dv", ".f4v", ".flv", ".gif", ".h264", ".h265"}
+MOVIES |= {".hevc", ".ivf", ".m2t", ".m2ts", ".m2v", ".m4v", ".mjpeg", ".mjpg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg"}
+MOVIES |= {".mts", ".mxf", ".nut", ".ogv", ".qt", ".rm", ".rmvb", ".ts", ".vob", ".webm", ".wmv", ".y4m"}
 
 log = logging.getLogger(__name__)
 
@@ -32,13 +33,24 @@ class Job:
     queries: Sequence[Query] = ()
     length: Callable[[], int] = int
     """A quick guess at the number of frames, or 0."""
+    path: Path | None = None
+    """Its file, or its folder of frames. An array has none."""
+    numbered: Collection[str] = ()
+    """The queries' ids that the user did not choose."""
 
 
 def find_videos(source: Path, skip: Callable[[Path], bool]) -> list[Job]:
-    """Return the videos at or below a path, leaving out the folders for which ``skip`` is true."""
+    """Return the videos at or below a path, leaving out the folders and other files for which ``skip`` is true."""
     if source.is_file():
         return [_job(source.stem, source)]
-    found = list(_walk(source, skip, ()))
+    others: list[Path] = []
+    found = list(_walk(source, skip, (), others))
+    if others:
+        kinds = Counter(file.suffix.lower() or "without an extension" for file in others).most_common()
+        log.warning(
+            "passed over %d file(s) whose names are not a video's or a picture's (%s), such as %s",
+            *(len(others), ", ".join(f"{count} {kind}" for kind, count in kinds), others[0]),
+        )
     own_name = source.resolve().name or "video"
     short = [_short_name(path, source) or own_name for path, _ in found]
     taken = Counter(name.casefold() for name in short)
@@ -46,10 +58,17 @@ def find_videos(source: Path, skip: Callable[[Path], bool]) -> list[Job]:
     for name, (path, frames) in zip(short, found, strict=True):
         if taken[name.casefold()] > 1:  # clip.mp4 beside clip.mov: the extension tells them apart
             name = path.relative_to(source).as_posix() if path != source else f"{name}.frames"
-        jobs.append(
-            Job(name, partial(FrameFiles, name, frames), (), partial(len, frames)) if frames else _job(name, path)
-        )
+        if frames:
+            jobs.append(Job(name, partial(FrameFiles, name, frames), (), partial(len, frames), path))
+        else:
+            jobs.append(_job(name, path))
     return jobs
+
+
+def open_file(name: str, file: Path, memory: Memory) -> Video:
+    if file.suffix.lower() not in PICTURES:
+        return Movie(name, file, memory)
+    return Animation(name, file, memory) if is_animation(file) else FrameFiles(name, [file], memory)
 
 
 def _short_name(path: Path, source: Path) -> str:
@@ -59,24 +78,38 @@ def _short_name(path: Path, source: Path) -> str:
 
 
 def _job(name: str, file: Path) -> Job:
-    if file.suffix.lower() in PICTURES:
-        return Job(name, partial(FrameFiles, name, [file]))
-    return Job(name, partial(Movie, name, file), (), partial(promised_length, file))
+    length = int if file.suffix.lower() in PICTURES else partial(promised_length, file)
+    return Job(name, partial(open_file, name, file), (), length, file)
 
 
-def _walk(folder: Path, skip: Callable[[Path], bool], above: tuple[Path, ...]) -> Iterator[tuple[Path, list[Path]]]:
-    """Yield each video's path, with its frame files if it is a folder."""
-    entries = visible(folder)
-    folders = [entry for entry in entries if entry.is_dir()]
-    media = [entry for entry in entries if entry.suffix.lower() in PICTURES | MOVIES and not entry.is_dir()]
-    frames = [file for file in media if file.suffix.lower() in PICTURES and re.search(r"\d", file.stem)]
-    if 2 * len(frames) > len(media):
+def _walk(
+    folder: Path, skip: Callable[[Path], bool], above: tuple[Path, ...], others: list[Path]
+) -> Iterator[tuple[Path, list[Path]]]:
+    """Yield each video's path, with its frame files if it is a folder. Files of other kinds are added to ``others``."""
+    folders, pictures, movies = [], [], []
+    for entry in (entries := visible(folder)):
+        if entry.is_dir():
+            folders.append(entry)
+        elif entry.suffix.lower() in PICTURES:
+            pictures.append(entry)
+        elif entry.suffix.lower() in MOVIES:
+            movies.append(entry)
+        elif not skip(entry):
+            others.append(entry)
+    frames = [file for file in pictures if re.search(r"\d", file.stem)]
+    if frames and is_animation(frames[0]):  # opening every frame of every folder would be slow
+        movies += (animations := {*filter(is_animation, pictures)})
+        pictures, frames = ([file for file in files if file not in animations] for files in (pictures, frames))
+    if 2 * len(frames) > len(pictures) + len(movies):
         yield folder, frames
-        if strays := sorted({file for file in media if file.suffix.lower() in PICTURES} - {*frames}):
+        strays = sorted({*pictures} - {*frames})
+        movies += filter(is_animation, strays)
+        if strays := [file for file in strays if file not in movies]:
             log.warning("%s: left out %d unnumbered picture(s), such as %s", folder, len(strays), strays[0].name)
-        media = [file for file in media if file.suffix.lower() in MOVIES]
-    yield from ((file, []) for file in media)
+        pictures = []
+    alone = {*pictures, *movies}
+    yield from ((file, []) for file in entries if file in alone)
     above = (*above, folder.resolve())
     for inner in folders:
         if inner.resolve() not in above and not skip(inner):  # a link may lead back up
-            yield from _walk(inner, skip, above)
+            yield from _walk(inner, skip, above, others)

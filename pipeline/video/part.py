@@ -2,13 +2,14 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Self
 
 from sayseg.errors import InputError, UsageError
-from sayseg.stages.video import Picture, Video
+from sayseg.pipeline.video.movie import Damaged
+from sayseg.stages.video import Origin, Picture, Video
 
 Moment = int | float
 """A whole number counts frames from 0. A float is seconds."""
@@ -30,15 +31,27 @@ class Span:
             raise UsageError(f"--end {end} is not after --start {start or 0}")
         return span
 
-    def of(self, video: Video) -> Video:
-        length = len(video.frames)
+    def of(self, open_video: Callable[[], Video]) -> tuple[Video, Video]:
+        """Return the whole video and this part of it. A damaged video will do if the part ends before the damage."""
+        try:
+            whole = open_video()
+        except Damaged as damaged:
+            whole = damaged.intact
+            last = len(whole.frames) if isinstance(self.end, int) else whole.times[-1] + _ROUNDING
+            if self.end is None or self.end > last:
+                raise
+        length = len(whole.frames)
         start, end = (
-            at if isinstance(at, int) else bisect_left(video.times, at - _ROUNDING)
+            at if isinstance(at, int) else bisect_left(whole.times, at - _ROUNDING)
             for at in (self.start, length if self.end is None else self.end)
         )
         if not (kept := range(length)[start:end]):
-            raise InputError(f"no frame is between --start and --end: it has {length}, in {video.times[-1]:.1f} s")
-        return video if len(kept) == length else _Part(video, kept)
+            raise InputError(f"no frame is between --start and --end: it has {length}, in {whole.times[-1]:.1f} s")
+        return whole, trimmed(whole, kept)
+
+
+def trimmed(whole: Video, kept: range) -> Video:
+    return whole if len(kept) == len(whole.frames) else _Part(whole, kept)
 
 
 class _Part:
@@ -47,8 +60,11 @@ class _Part:
     def __init__(self, whole: Video, kept: range) -> None:
         self._whole, self._kept, self.name, self.size = whole, kept, whole.name, whole.size
         self.frames: Sequence[str] = whole.frames[kept.start : kept.stop]
-        self.times: Sequence[float] = [t - whole.times[kept.start] for t in whole.times[kept.start : kept.stop + 1]]
+        self.all_frames = whole.all_frames
+        skipped = whole.times[kept.start]
+        self.times: Sequence[float] = [time - skipped for time in whole.times[kept.start : kept.stop + 1]]
         self.digest = f"{whole.digest} {kept.start}:{kept.stop}"
+        self.origin = whole.origin and Origin(whole.origin.file, whole.origin.seconds + skipped, kept.start)
 
     def read(self, indices: Sequence[int]) -> Iterator[Picture]:
         return self._whole.read([self._kept[index] for index in indices])

@@ -1,54 +1,101 @@
-"""Videos that are pictures already: frame files, or an array."""
+"""Videos that are pictures already: frame files, the pages of one file, or an array."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from PIL import ExifTags, ImageOps
+from PIL import ExifTags, Image
 
 from sayseg.errors import InputError, UsageError
+from sayseg.pipeline.video.backwards import read_either_way
 from sayseg.pipeline.video.limits import require_within_limits
-from sayseg.stages.mask_files import opened
+from sayseg.stages.picture_files import as_rgb, displayed_size, is_deep, opened
 from sayseg.stages.step import Memory
-from sayseg.stages.video import Picture, numbered
+from sayseg.stages.video import Origin, Picture, numbered
 
+_VERSION = 2
 _RATE = 12  # pictures carry no timing; this lies between full-rate frames and the benchmarks' every fifth
-_SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap height and width
+_WITH_FRAMES = "AVIF", "PNG", "TIFF", "WEBP"  # the further pictures in a JPEG or a HEIC are previews and depth maps
+_PREVIEW = 1  # the flag of a TIFF page that is a smaller copy of another
 
 
 class FrameFiles:
+    origin: Origin | None = None
+
     def __init__(self, name: str, files: Sequence[Path], memory: Memory) -> None:
         self.name, self._files = name, files
         self.frames: Sequence[str] = [file.stem for file in files]
+        self.all_frames: Sequence[str] = self.frames
         self.times: Sequence[float] = _steady(len(files))
         seen: dict[str, Path] = {}
         for file in files:
             if (twin := seen.setdefault(file.stem.casefold(), file)) != file:
                 raise InputError(f"{twin} and {file.name} are the same frame twice: remove one")
-        require_within_limits(files[0].parent if files[1:] else files[0], *size_of(files[0]), len(files))
-        self.digest = memory.digest(files)
-        height, width = memory.remember("videos", ["pictures", 1, self.digest], self._measure)
-        self.size = (height, width)
+        require_within_limits(files[0].parent, 0, 0, len(files))
+        content = memory.digest(files)
+        height, width, is_scaled = memory.remember("videos", ["pictures", _VERSION, content], self._measure)
+        self.size, self.digest = (height, width), f"{content} scaled" if is_scaled else content
 
     def read(self, indices: Sequence[int]) -> Iterator[Picture]:
         for index in indices:
-            with opened(self._files[index]) as stored:
-                image = ImageOps.exif_transpose(stored)
-                if image.mode == "I;16":  # converting would clip it, not scale it
-                    image = image.point(lambda value: value / 256)
-                picture = np.asarray(image.convert("RGB"))
+            with opened(self._files[index]) as image:
+                picture = as_rgb(image)
             yield picture
 
-    def _measure(self) -> tuple[int, int]:
-        size = size_of(self._files[0])
-        for file in self._files[1:]:
-            if (other := size_of(file)) != size:
-                raise InputError(f"{file} is {other[1]}x{other[0]} and the frames before it are {size[1]}x{size[0]}")
-        return size
+    def _measure(self) -> tuple[int, int, bool]:
+        """Return the size, and whether the pixels depend on how deep values are scaled."""
+        size, is_scaled = None, False
+        for file in self._files:
+            with opened(file) as image:
+                size = _same_size(str(file), image, size)
+                is_scaled |= is_deep(image)
+                if len(_pages(image)) > 1:
+                    raise InputError(f"{file} has several frames, and lies among single ones: move it elsewhere")
+        assert size
+        return *size, is_scaled
+
+
+class Animation:
+    """An animated WebP, PNG or AVIF, or a TIFF with several pages."""
+
+    origin: Origin | None = None
+
+    def __init__(self, name: str, file: Path, memory: Memory) -> None:
+        self.name, self._file = name, file
+        self.digest = f"{memory.digest([file])} animated"
+        found = memory.remember("videos", ["animation", _VERSION, self.digest], self._measure)
+        self._pages, self.size = found["pages"], (found["size"][0], found["size"][1])
+        self.frames: Sequence[str] = numbered(len(self._pages))
+        self.all_frames: Sequence[str] = self.frames
+        self.times: Sequence[float] = found["times"]
+
+    def read(self, indices: Sequence[int]) -> Iterator[Picture]:
+        return read_either_way(self._read_forwards, lambda index: 0, self.size, indices)
+
+    def _read_forwards(self, indices: Sequence[int]) -> Iterator[Picture]:
+        with opened(self._file) as image:
+            for index in indices:
+                image.seek(self._pages[index])
+                yield as_rgb(image)
+
+    def _measure(self) -> dict[str, Any]:
+        size, durations = None, []
+        with opened(self._file) as image:
+            require_within_limits(self._file, 0, 0, len(pages := _pages(image)))
+            for page in pages:
+                image.seek(page)
+                size = _same_size(f"page {page + 1} of {self._file}", image, size)
+                image.load()  # a WebP tells a frame's duration only then
+                durations.append(image.info.get("duration", 0) / 1000 or 1 / _RATE)
+        return {"pages": pages, "size": size, "times": [*accumulate(durations, initial=0.0)]}
 
 
 class FrameArray:
+    origin: Origin | None = None
+
     def __init__(self, name: str, array: Picture) -> None:
         if array.dtype != np.uint8 or array.ndim not in (3, 4) or array.shape[-1] != 3 or not array.size:
             raise UsageError(f"frames must be uint8 RGB, (T, H, W, 3) or (H, W, 3), not {array.dtype} {array.shape}")
@@ -56,6 +103,7 @@ class FrameArray:
         require_within_limits("the array", height, width, length)
         self.name, self._array = name, np.ascontiguousarray(array)
         self.frames: Sequence[str] = numbered(length)
+        self.all_frames: Sequence[str] = self.frames
         self.times: Sequence[float] = _steady(length)
         self.size = (height, width)
         self.digest = f"{height}x{width} {hashlib.sha256(self._array.data).hexdigest()}"
@@ -66,8 +114,39 @@ class FrameArray:
 
 def size_of(file: Path) -> tuple[int, int]:
     with opened(file) as image:
-        sideways = image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS
-        return (image.width, image.height) if sideways else (image.height, image.width)
+        return displayed_size(image)
+
+
+def is_animation(file: Path) -> bool:
+    """A file that cannot be read is none. Its video says why when it is opened."""
+    try:
+        with opened(file) as image:
+            return len(_pages(image)) > 1
+    except InputError:
+        return False
+
+
+def _pages(image: Any) -> list[int]:
+    """Return which of the pictures in a file are frames."""
+    if image.format not in _WITH_FRAMES or not image.is_animated:
+        return [0]
+    if image.format != "TIFF":
+        poster = image.info.get("default_image", False)  # what an animated PNG shows to viewers that cannot play it
+        return [*range(poster, image.n_frames)]
+    pages = []
+    for page in range(image.n_frames):
+        image.seek(page)
+        if not image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & _PREVIEW:
+            pages.append(page)
+    return pages
+
+
+def _same_size(what: str, image: Image.Image, before: tuple[int, int] | None) -> tuple[int, int]:
+    require_within_limits(what, image.height, image.width, 1)  # before the orientation is read, which may decode it
+    size = displayed_size(image)
+    if before and size != before:
+        raise InputError(f"{what} is {size[1]}x{size[0]} and the frames before it are {before[1]}x{before[0]}")
+    return size
 
 
 def _steady(length: int) -> list[float]:

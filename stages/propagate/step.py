@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, ClassVar
 
 from sayseg.errors import InputError
 from sayseg.stages.mask import Mask
@@ -24,6 +24,8 @@ class Propagate(Step, frozen=True):
     """A step whose choice of keyframe is used instead of the input's own. The mask is still the input's."""
     recover: bool = False
     """Whether the input's other frames say what to do about a lost object: start again from them, or stop looking."""
+
+    uses_keyframes: ClassVar[bool] = True
 
     @abstractmethod
     def identity(self, memory: Memory) -> Any:

@@ -1,5 +1,6 @@
 """Masks made elsewhere, by another tool or by hand, as the first stage."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -7,12 +8,17 @@ from typing import Any, ClassVar
 
 from sayseg.errors import InputError
 from sayseg.stages.mask import Mask
-from sayseg.stages.mask_files import SCORES, THREADS, mask_files, read_confidences, read_mask
+from sayseg.stages.mask_files import SCORES, THREADS, MaskFiles, match_masks, read_confidences
+from sayseg.stages.mask_pictures import read_mask
 from sayseg.stages.query import Query
 from sayseg.stages.step import Scene, Step, attempt
 from sayseg.stages.track import Track
+from sayseg.stages.video import Video
 
-_VERSION = 1
+_VERSION = 2
+_NAMED = 5  # unused files in a warning
+
+log = logging.getLogger(__name__)
 
 
 class GivenMasks(Step, frozen=True):
@@ -25,10 +31,14 @@ class GivenMasks(Step, frozen=True):
         return self.refer / video / query.id
 
     def decided_by(self, scene: Scene, query: Query) -> Any:
-        folder = self.folder(scene.video.name, query)
-        files = mask_files(folder, scene.video.frames)
+        video, folder = scene.video, self.folder(scene.video.name, query)
+        matched = _matched(folder, video)
+        if unused := [f"{file.name} ({why})" for file, why in matched.unused.items()]:
+            more = f" and {len(unused) - _NAMED} more" * (len(unused) > _NAMED)
+            log.warning("%s: did not use %s%s", folder, ", ".join(unused[:_NAMED]), more)
+        files = _by_index(matched, video)
         scores = [folder / SCORES] if (folder / SCORES).is_file() else []
-        names = [[index, scene.video.frames[index], file.stem] for index, file in files.items()]
+        names = [[index, video.frames[index], file.stem] for index, file in files.items()]
         return ["given", _VERSION, names, scene.memory.digest([*files.values(), *scores])]
 
     def run(self, scene: Scene, queries: Sequence[Query]) -> Iterator[tuple[Query, Track | InputError]]:
@@ -39,7 +49,7 @@ class GivenMasks(Step, frozen=True):
     def _read(self, scene: Scene, query: Query) -> Track:
         video, folder = scene.video, self.folder(scene.video.name, query)
         scores = read_confidences(folder)
-        files = mask_files(folder, video.frames)
+        files = _by_index(_matched(folder, video), video)
 
         def read(index: int, file: Path) -> Mask:
             confidence = 1.0 if scores is None else scores.get(file.stem, scores.get(video.frames[index], 0.0))
@@ -50,3 +60,18 @@ class GivenMasks(Step, frozen=True):
         if scores and masks and not scores.keys() & {*video.frames, *(file.stem for file in folder.iterdir())}:
             raise InputError(f"{folder / SCORES} names none of the frames: its keys should be like {video.frames[0]!r}")
         return Track(video.size, len(video.frames), masks)
+
+
+def _matched(folder: Path, video: Video) -> MaskFiles:
+    """The files are matched with the whole video, so that --start and --end do not change which frame each means."""
+    frames = video.all_frames
+    if (matched := match_masks(folder, frames)).doubt:
+        raise InputError(
+            f"the masks in {folder} {matched.doubt}: give one for every frame, "
+            f"or name each after its frame, from {frames[0]} to {frames[-1]}, and give the first"
+        )
+    return matched
+
+
+def _by_index(matched: MaskFiles, video: Video) -> dict[int, Path]:
+    return {index: matched.by_frame[frame] for index, frame in enumerate(video.frames) if frame in matched.by_frame}

@@ -6,12 +6,12 @@ from typing import Any, ClassVar, cast
 
 from sayseg.errors import InputError
 from sayseg.stages.mask import Mask
-from sayseg.stages.mask_files import read_mask
+from sayseg.stages.mask_pictures import read_mask
 from sayseg.stages.query import Query
 from sayseg.stages.step import Scene, Step, attempt
 from sayseg.stages.track import Track
 
-_VERSION = 1
+_VERSION = 2
 
 
 class HandedMask(Step, frozen=True):

@@ -51,6 +51,7 @@ class ZeroShot(Refer, frozen=True):
     """How many of a recogniser's guesses are weighed against the picture."""
 
     text_encoder: ClassVar[str] = "siglip"
+    uses_keyframes: ClassVar[bool] = True
 
     @field_validator("segmenter")
     @classmethod

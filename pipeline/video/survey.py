@@ -1,0 +1,171 @@
+"""What a video file really holds. Headers are often wrong about it, so the file is decoded once."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from itertools import accumulate, islice, pairwise
+from pathlib import Path
+from typing import Any, cast
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.sidedata.sidedata import Type as SideData
+
+from sayseg.errors import InputError
+from sayseg.pipeline.video.limits import MOST_FRAMES, require_within_limits
+
+_USUAL_RATE = 25
+LONGEST_GAP = 10  # seconds. In a stream that may be joined from pieces, a longer one is a joint, as FFmpeg takes it
+
+
+@dataclass
+class Survey:
+    stamps: list[Any] = field(default_factory=list)
+    marks: list[int] = field(default_factory=list)
+    """Each frame's timestamp and checksum."""
+    keyframes: list[int] = field(default_factory=lambda: [0])
+    times: list[float] = field(default_factory=list)
+    start: float = 0.0
+    """The first frame's timestamp, in seconds."""
+    stretched: list[int] = field(default_factory=list)
+    """Width and height with square pixels, before any rotation."""
+    matrix: list[int] = field(default_factory=list)
+    transfer: int = 0
+    is_plain: bool = True
+    """Whether it starts at 0, and has neither sound nor a timecode."""
+    damage: str | None = None
+    """Why the frames end before the video does."""
+
+
+class _Damage(Exception):
+    pass
+
+
+def survey(file: Path) -> Survey:
+    found, last_duration = Survey(), 0
+    with opened(file) as (container, stream):
+        decoder = stream.codec_context
+        require_within_limits(file, decoder.height, decoder.width, _length(file, container, stream))
+        tick, interval = float(stream.time_base or 0), float(1 / (stream.guessed_rate or _USUAL_RATE))
+        try:
+            for frame in _intact_frames(container, stream, interval):
+                if not found.marks:
+                    found.stretched = [round(frame.width * (stream.sample_aspect_ratio or 1)), frame.height]
+                    found.matrix, found.transfer = _orientation(frame), int(frame.color_trc)
+                elif frame.key_frame and frame.pts is not None:
+                    found.keyframes.append(len(found.marks))
+                found.stamps.append(frame.pts)
+                found.marks.append(mark(frame))
+                last_duration = frame.duration
+                require_within_limits(file, frame.height, frame.width, len(found.marks))
+        except _Damage as damage:
+            found.damage = str(damage)
+        if not found.marks:
+            raise InputError(f"{file} {found.damage or 'holds no frames'}")
+        found.times = _times(found.stamps, last_duration, tick, interval, is_joinable(container))
+        found.start = (found.stamps[0] or 0) * tick
+        found.is_plain = not (found.start or container.streams.audio or timecode_of(container))
+    return found
+
+
+def frames_of(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+    """Decode from where the container stands, up to the end or to any damage."""
+    with suppress(_Damage):
+        yield from _intact_frames(container, stream, 0)
+
+
+def _intact_frames(container: InputContainer, stream: av.VideoStream, interval: float) -> Iterator[av.VideoFrame]:
+    """A broadcast or a DVD's file may begin, end or be joined anywhere, so there a broken packet is no damage."""
+    reached, joinable = 0.0, is_joinable(container)
+    for packet in container.demux():
+        if packet.pts is not None and packet.time_base:
+            reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+        if packet.stream is not stream:
+            continue
+        frames = None
+        with suppress(av.InvalidDataError):
+            frames = stream.decode(packet) if joinable or not packet.is_corrupt else None
+        if frames is None and not joinable:
+            with suppress(av.FFmpegError):
+                # No lost frame is shown before this packet's decoding time, so the frames up to then have no gap.
+                held = stream.decode(None)
+                yield from (f for f in held if f.pts is not None and packet.dts is not None and f.pts < packet.dts)
+            raise _Damage("is truncated or damaged")
+        yield from frames or ()
+    # Matroska drops a cut packet without a word, but states its true duration.
+    promised = (container.duration or 0) / av.time_base if "matroska" in container.format.name else 0
+    if reached < promised - max(0.25, 2 * interval):
+        raise _Damage(f"is meant to last {promised:.1f} s, and is truncated")
+
+
+def is_joinable(container: InputContainer) -> bool:
+    """Whether files of this kind can be joined end to end, so that timestamps may jump."""
+    return bool(container.format.flags & av.format.Flags.ts_discont.value)
+
+
+def timecode_of(container: InputContainer) -> str | None:
+    holders = (*container.streams, container)
+    return next((value for each in holders for key, value in each.metadata.items() if key.lower() == "timecode"), None)
+
+
+def promised_length(file: Path) -> int:
+    """Return the number of frames that the header suggests, or 0."""
+    with suppress(InputError), opened(file) as both:
+        return _promised(*both)
+    return 0
+
+
+@contextmanager
+def opened(file: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+    try:
+        with av.open(file.absolute()) as container:
+            if not isinstance(stream := container.streams.best("video"), av.VideoStream):
+                raise InputError(f"{file} holds no video")
+            stream.codec_context.thread_type = "AUTO"
+            yield container, stream
+    except av.FFmpegError as error:
+        raise InputError(f"{file} is empty, truncated or not a video: {error.strerror}") from error
+
+
+def mark(frame: av.VideoFrame) -> int:
+    """A checksum of a sample of the frame's stored bytes, without the padding that ends each row."""
+    plane = frame.planes[0]
+    rows = np.frombuffer(cast(bytes, plane), np.uint8)[: plane.height * abs(plane.line_size)].reshape(plane.height, -1)
+    return zlib.crc32(rows[::4, : plane.width : 4].tobytes())
+
+
+def _length(file: Path, container: InputContainer, stream: av.VideoStream) -> int:
+    """A header that promises too many frames may be wrong, so then the packets are counted, which is quick."""
+    if (promised := _promised(container, stream)) <= MOST_FRAMES:
+        return promised
+    with opened(file) as (again, own):
+        return sum(1 for packet in islice(again.demux(own), MOST_FRAMES + 1) if packet.size)
+
+
+def _promised(container: InputContainer, stream: av.VideoStream) -> int:
+    return stream.frames or round((container.duration or 0) / av.time_base * (stream.average_rate or _USUAL_RATE))
+
+
+def _orientation(frame: av.VideoFrame) -> list[int]:
+    """The display matrix, to the nearest quarter turn."""
+    if (data := frame.side_data.get(SideData.DISPLAYMATRIX)) is None:
+        return [1, 0, 0, 1]
+    a, b, _, c, d = np.frombuffer(bytes(data), np.int32)[:5].tolist()
+    signs = [-1 if value < 0 else 1 for value in (a, b, c, d)]
+    return [signs[0], 0, 0, signs[3]] if abs(a) >= abs(b) else [0, signs[1], signs[2], 0]
+
+
+def _times(stamps: Sequence[Any], last_duration: int, tick: float, interval: float, joinable: bool) -> list[float]:
+    """Without usable timestamps, the rate is steady."""
+    steady = [index * interval for index in range(len(stamps) + 1)]
+    if None in stamps or not tick:
+        return steady
+    steps = [later - earlier for earlier, later in pairwise(stamps)]
+    if joinable:
+        steps = [step if 0 < step * tick <= LONGEST_GAP else interval / tick for step in steps]
+    if any(step <= 0 for step in steps):
+        return steady
+    times = [ticks * tick for ticks in accumulate(steps, initial=0)]
+    return [*times, times[-1] + (last_duration * tick or interval)]
