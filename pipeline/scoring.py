@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from sayseg.errors import InputError, UsageError
-from sayseg.eval.metrics import Bytes, Comparison, Pixels, Shape
+from sayseg.eval.metrics import VOID, Bytes, Comparison, Pixels, Shape
 from sayseg.eval.protocols import PROTOCOLS, Protocol, Series, best_assignment, summarised
 from sayseg.eval.scores import Scores
 from sayseg.pipeline.datasets.dataset import Dataset, Truth, Truths, annotators
@@ -67,11 +67,12 @@ class Scorer:
 
     def _video(self, video: str, predictions: Predictions | Path, pool: Executor) -> Iterator[Series]:
         entry, truths = self._dataset.videos[video], self._dataset.truths(video)
+        annotated = truths
         if self._protocol.inner:
             truths = dict([*truths.items()][1:-1])
         if not truths or not entry.expressions:
             return
-        masks = {} if isinstance(predictions, Path) else predictions(video, [*entry.expressions], [*truths])
+        masks = {} if isinstance(predictions, Path) else predictions(video, [*entry.expressions], [*annotated])
         if missing := [f"{video}/{id_}/{frame}.png" for id_ in masks for frame in truths if frame not in masks[id_]]:
             raise InputError(f"{len(missing)} masks of {video} are missing, such as {missing[0]}")
         if not self._protocol.by_annotator:
@@ -85,10 +86,19 @@ class Scorer:
         if isinstance(predictions, Path) and not homes[0].is_dir():
             people, homes = people[:1], [predictions]
         sheets = [_Sheet(ids, masks, homes[k] / video if homes else None) for k, ids in enumerate(people)]
-        frames = list(pool.map(partial(_compare_objects, sheets, self._protocol), truths, truths.values()))
+        objects = _scored_objects(next(iter(annotated.values()))(), [*people[0]])
+        frames = list(pool.map(partial(_compare_objects, sheets, objects, self._protocol), truths, truths.values()))
         for k, ids in enumerate(people):
-            paired = _paired([frame[k] for frame in frames], [*ids], self._protocol.matched)
-            yield from (Series(video, id_, each, k) for id_, each in zip(ids.values(), paired, strict=True))
+            paired = _paired([frame[k] for frame in frames], objects, self._protocol.matched)
+            for number, each in zip(objects, paired, strict=True):
+                yield Series(video, ids.get(number, f"object {number} of annotator {k}"), each, k)
+
+
+def _scored_objects(first: Truth, described: Sequence[int]) -> Sequence[int]:
+    """The DAVIS toolkit scores the numbers from 1 to the highest on the first frame, described or not."""
+    if first.labels is None or not (highest := int(first.labels[first.labels != VOID].max(initial=0))):
+        return described
+    return range(1, highest + 1)
 
 
 def _by_expression(video: str, truths: Truths, masks: Masks, pool: Executor) -> Iterator[Series]:
@@ -129,14 +139,16 @@ _Table = dict[tuple[int, int], Comparison]
 
 
 def _compare_objects(
-    sheets: Sequence[_Sheet], protocol: Protocol, frame: str, read: Callable[[], Truth]
+    sheets: Sequence[_Sheet], objects: Sequence[int], protocol: Protocol, frame: str, read: Callable[[], Truth]
 ) -> list[_Table]:
     truth = read()
+    counted = truth.labels != VOID if protocol.matched and truth.labels is not None else None
 
     def shape(mask: Pixels) -> Shape:
-        return Shape(mask & ~truth.void if protocol.matched and truth.void is not None else mask)
+        return Shape(mask if counted is None else mask & counted)
 
-    true = {number: shape(truth.masks[id_]) for number, id_ in sheets[0].ids.items()}
+    ids = sheets[0].ids
+    true = {number: shape(truth.masks[ids[number]] if number in ids else truth.labels == number) for number in objects}
     size, tables = next(iter(truth.masks.values())).shape, []
     for sheet in sheets:
         labels = sheet.labels(frame, size)

@@ -125,3 +125,20 @@ def test_map_equals_pycocotools(seed):
     official = COCOeval(truth, truth.loadRes(found), "segm")
     official.evaluate(), official.accumulate(), official.summarize()
     assert summarised("a2d", [Series("v", "0", frames)]).others["mAP"] == pytest.approx(100 * official.stats[0])
+
+
+@pytest.mark.parametrize("protocol", ["davis-unsupervised", "davis-semi"])
+def test_davis_scores_an_object_that_no_sentence_describes(protocol):
+    meta = save_dataset("set", videos=["a"])
+    meta.write_text(json.dumps({"videos": {"a": {"expressions": {"0": {"exp": "green", "obj_id": "2"}}}}}))
+    save_frames("theirs/masks/a/0", {5 * n: mask for n, mask in enumerate(GREEN)})
+    scores = sayseg.score("theirs", "set", protocol=protocol)
+    assert {id_: score.jf for (_, id_), score in scores.expressions.items()} == {"object 1 of annotator 0": 0, "0": 100}
+    assert scores.jf == 50
+
+
+def test_predictions_numbered_from_1_are_not_shifted_where_the_first_frame_is_not_scored():
+    save_davis("davis")
+    for id_ in range(8):
+        save_frames(f"theirs/masks/classic-car/{id_}", dict(enumerate(GREEN if id_ > 3 else RED, 1)))
+    assert sayseg.score("theirs", "davis", protocol="davis-semi").jf == 100

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from sayseg.errors import UsageError
@@ -39,7 +41,8 @@ class Truth:
 
     masks: Mapping[str, Pixels]
     """By expression id. One that is not scored on this frame is left out."""
-    void: Pixels | None = None
+    labels: NDArray[np.uint8] | None = None
+    """The picture of object numbers, if the data set has one. It may hold objects that no expression means."""
 
 
 Truths = Mapping[str, Callable[[], Truth]]

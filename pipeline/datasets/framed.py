@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from sayseg.errors import InputError, UsageError
-from sayseg.eval.metrics import VOID
 from sayseg.pipeline.datasets.dataset import Dataset, Entry, Truth, Truths
 from sayseg.pipeline.files import visible
 from sayseg.pipeline.video.pictures import FrameFiles, size_of
@@ -83,6 +82,4 @@ def _truth(file: Path, objects: Mapping[str, tuple[int, ...]]) -> Truth:
     def mask(numbers: tuple[int, ...]) -> Pixels:
         return labels == numbers[0] if len(numbers) == 1 else np.isin(labels, numbers)
 
-    return Truth(
-        {id_: mask(numbers) for id_, numbers in objects.items()}, labels == VOID if labels.max() == VOID else None
-    )
+    return Truth({id_: mask(numbers) for id_, numbers in objects.items()}, labels)
