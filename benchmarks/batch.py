@@ -26,7 +26,13 @@ class Redness:
         return picture
 
     def follow(self, frame, seed):
-        return lambda later: Mask.encode(later[..., 0] > 128, 0.5)
+        return self
+
+    def step(self, frame):
+        return Mask.encode(frame[..., 0] > 128, 0.5)
+
+    def save(self):
+        return b""
 
 
 def prepare(folder, videos, length, size, queries):

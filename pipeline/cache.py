@@ -5,17 +5,18 @@ import json
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 from sayseg.errors import InputError
-from sayseg.pipeline.files import write_json
+from sayseg.pipeline.files import replacing, write_json
 
 FORMAT = 1
 
-_KINDS = "devices|digests|hearings|noisy|phrases|proposals|states|takes|tracks|videos"
-_ENTRY = re.compile(rf"({_KINDS})/([0-9a-f]{{2}})/\2[0-9a-f]{{30}}\.(?:json|wav)")
+_KINDS = "devices|digests|hearings|noisy|phrases|progress|proposals|states|takes|tracks|videos"
+_ENTRY = re.compile(rf"({_KINDS})/([0-9a-f]{{2}})/\2[0-9a-f]{{30}}\.(?:json|wav|zip)")
 
 
 def key_of(decided_by: Any) -> str:
@@ -45,6 +46,22 @@ class Cache:
             value = compute()
             self.put(kind, key, value)
         return value
+
+    def save(self, kind: str, decided_by: Any, parts: Mapping[str, bytes]) -> None:
+        with replacing(self.path(kind, key_of(decided_by), ".zip")) as draft, ZipFile(draft, "w") as archive:
+            for name, data in parts.items():
+                archive.writestr(name, data)
+
+    def load(self, kind: str, decided_by: Any) -> dict[str, bytes]:
+        """A zip has its own checksums, so a damaged entry gives nothing, as a missing one does."""
+        try:
+            with ZipFile(self.path(kind, key_of(decided_by), ".zip")) as archive:
+                return {name: archive.read(name) for name in archive.namelist()}
+        except (OSError, BadZipFile):
+            return {}
+
+    def discard(self, kind: str, decided_by: Any) -> None:
+        self.path(kind, key_of(decided_by), ".zip").unlink(missing_ok=True)
 
     def digest(self, files: Sequence[Path]) -> str:
         """Hash the files' contents, reading them only if a path, size or time is new."""

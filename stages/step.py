@@ -29,6 +29,16 @@ class Memory(Protocol):
         """Return a hash of the files' contents."""
         ...
 
+    def save(self, kind: str, decided_by: Any, parts: Mapping[str, bytes]) -> None:
+        """Store unfinished work, in place of what was stored for ``decided_by`` before."""
+        ...
+
+    def load(self, kind: str, decided_by: Any) -> dict[str, bytes]:
+        """Return what was saved last, or nothing."""
+        ...
+
+    def discard(self, kind: str, decided_by: Any) -> None: ...
+
 
 @dataclass(frozen=True)
 class Scene:

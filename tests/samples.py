@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
@@ -26,6 +27,11 @@ def clip(length=6, height=48, width=64):
         green[t, 20 + t % (height - 28) :, 40:52][:8] = True
     frames[red], frames[green] = (220, 30, 30), (30, 220, 30)
     return frames, red, green
+
+
+def demo_frames():
+    with av.open(DEMO / "campus.mp4") as container:
+        return np.stack([frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)])
 
 
 def save(path, pixels, **options):
@@ -120,8 +126,21 @@ class ColourTracker:
 
     def follow(self, frame, seed):
         self.followed += 1
-        colour = np.median(frame[seed], axis=0)
-        return lambda later: Mask.encode(np.abs(later - colour).max(-1) < 60, 0.5)
+        return Colour(np.median(frame[seed], axis=0))
+
+    def resume(self, saved):
+        return Colour(np.frombuffer(saved))
+
+
+@dataclass
+class Colour:
+    colour: np.ndarray
+
+    def step(self, frame):
+        return Mask.encode(np.abs(frame - self.colour).max(-1) < 60, 0.5)
+
+    def save(self):
+        return self.colour.tobytes()
 
 
 def on_two_processes(*args):

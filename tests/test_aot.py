@@ -28,7 +28,7 @@ def replay(name, file, runtime):
     logits = []
     with runtime.computing():
         first, *rest = map(tracker.encode, pictures)
-        follower = Follower(network, first, labels[0], 2, tracker.every, tracker.most)
+        follower = Follower.start(network, first, labels[0], 2, tracker.every, tracker.most)
         for frame, truth in zip(rest, labels[1:], strict=True):
             logits.append(follower.predict(frame)[0])
             follower.remember(truth)
@@ -82,10 +82,10 @@ def test_a_full_memory_keeps_the_first_frame_and_the_latest(gated):
         frames = [network.encode(torch.randn(1, 33, 49, 3)) for _ in range(12)]
         for frame in frames:
             frame.first.key.normal_()  # an untrained MobileNet tells no frames apart
-        follower = Follower(network, frames[0], labels, 1, every=2, most=3)
+        follower = Follower.start(network, frames[0], labels, 1, every=2, most=3)
         for frame in frames[1:]:
             follower.predict(frame)
             follower.remember(labels)
-    keys = follower._past[0].keys[0]
+    keys = follower.past[0].keys[0]
     assert len(keys) == 4
     assert [n for n, f in enumerate(frames) if any(torch.equal(f.first.key[0], k) for k in keys)] == [0, 6, 8, 10]

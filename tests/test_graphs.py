@@ -65,7 +65,7 @@ def test_sam2_on_cuda_matches_the_processor(stride):
         network, logits = Sam2(layers.to(device)), []
         with Runtime(device).computing():
             first, *rest = (prepare(layers.memory_attention, network.encode(picture, 256)) for picture in pictures)
-            follower = Follower(network, first, (labels[0] == 1).to(device), stride)
+            follower = Follower.start(network, first, (labels[0] == 1).to(device), stride)
             for frame in rest:
                 follower.remember(frame, found := follower.predict(frame))
                 logits.append(found.logits.cpu())

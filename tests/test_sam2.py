@@ -44,7 +44,7 @@ def seed(frames):
 def follow(frames, seed, stride, device="cpu"):
     network = load_sam2("sam2.1-tiny", device)
     first, *rest = (prepare(network.layers.memory_attention, network.encode(frame, SIDE)) for frame in frames)
-    follower = Follower(network, first, seed.to(device), stride)
+    follower = Follower.start(network, first, seed.to(device), stride)
     logits = []
     for frame in rest:
         follower.remember(frame, found := follower.predict(frame))

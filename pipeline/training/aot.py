@@ -105,7 +105,7 @@ class AotTask(Task):
             first, numbers = next(frames), {*np.unique(seed)} - {0, VOID}
             followers = {number: tracker.follow(first, seed == number) for number in numbers}
             rows = [
-                [Shape(follow(frame).decode()).compared(Shape(truth == n)) for n, follow in followers.items()]
+                [Shape(state.step(frame).decode()).compared(Shape(truth == n)) for n, state in followers.items()]
                 for frame, truth in zip(frames, map(labelled.labels, indices[1:]), strict=True)
             ]
             scores += [Score.over(column).jf for column in zip(*rows, strict=True)]

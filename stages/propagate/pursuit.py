@@ -1,5 +1,6 @@
 """Following one object in one direction, and what to do when it is lost."""
 
+import json
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol, TypeVar
@@ -8,8 +9,19 @@ from sayseg.stages.mask import Mask, Pixels
 from sayseg.stages.video import Picture, Video
 
 Frame = TypeVar("Frame")
+_Seen = TypeVar("_Seen", contravariant=True)
 
 _PATIENCE = 2.0  # seconds
+
+
+class TrackerState(Protocol[_Seen]):
+    """What a tracker knows of one object."""
+
+    def step(self, frame: _Seen) -> Mask:
+        """Take the next frame, and return the object's mask in it."""
+        ...
+
+    def save(self) -> bytes: ...
 
 
 class Tracker(Protocol[Frame]):
@@ -17,8 +29,12 @@ class Tracker(Protocol[Frame]):
         """Do the work on a frame that all objects share."""
         ...
 
-    def follow(self, frame: Frame, seed: Pixels) -> Callable[[Frame], Mask]:
-        """Start on one object. The result takes each next frame in turn and returns the object's mask in it."""
+    def follow(self, frame: Frame, seed: Pixels) -> TrackerState[Frame]:
+        """Start on one object."""
+        ...
+
+    def resume(self, saved: bytes) -> TrackerState[Frame]:
+        """Go on from a saved state, with the masks that it would have given."""
         ...
 
 
@@ -34,8 +50,15 @@ class Pursuit:
         self._examined, self._nothing = sorted(sightings), Mask.empty(video.size)
 
     def start(self, index: int, frame: Callable[[], Any], seed: Mask) -> None:
-        self._follower, self._seen_at = self._tracker.follow(frame(), seed.decode()), self._times[index]
+        self._state, self._seen_at = self._tracker.follow(frame(), seed.decode()), self._times[index]
         self._lost = False
+
+    def save(self) -> dict[str, bytes]:
+        return {"tracker": self._state.save(), "pursuit": json.dumps([self._seen_at, self._lost]).encode()}
+
+    def resume(self, saved: Mapping[str, bytes]) -> None:
+        self._state = self._tracker.resume(saved["tracker"])
+        self._seen_at, self._lost = json.loads(saved["pursuit"])
 
     def step(self, index: int, frame: Callable[[], Any]) -> Mask:
         around = self._examined[
@@ -44,7 +67,7 @@ class Pursuit:
         is_gone = around and not any(self._sightings[near].area for near in around)
         if is_gone and self._lost and abs(self._times[index] - self._seen_at) > _PATIENCE:
             return self._nothing
-        if (mask := self._follower(frame())).area:
+        if (mask := self._state.step(frame())).area:
             self._seen_at = self._times[index]
         elif (sighting := self._sightings.get(index)) and sighting.area:
             self.start(index, frame, mask := sighting)

@@ -1,13 +1,14 @@
 """SAM 2 between pictures and masks."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import lru_cache
 
 import numpy as np
 import torch
 
 from sayseg.stages.mask import Mask, Pixels
+from sayseg.stages.propagate.serialising import from_bytes, to_bytes
 from sayseg.stages.propagate.window import Window
 from sayseg.stages.video import Picture
 from sayseg.third_party.pixels import cut
@@ -34,25 +35,36 @@ class Sam2Tracker:
             lambda window: prepare(attention, self.network.encode(pixels[window.part], self.side))
         )
 
-    def follow(self, frame: Frame, seed: Pixels) -> Callable[[Frame], Mask]:
-        last = Mask.encode(seed, 1)
-        whole, first = Window.whole(last.size), self._window(last)
-        inside = torch.tensor(seed[first.part], device=self.network.device)
-        follower = Follower(self.network, frame(first), inside, self.background_stride)
+    def follow(self, frame: Frame, seed: Pixels) -> "_State":
+        window = self.window(mask := Mask.encode(seed, 1))
+        inside = torch.tensor(seed[window.part], device=self.network.device)
+        return _State(self, Follower.start(self.network, frame(window), inside, self.background_stride), mask)
 
-        def step(frame: Frame) -> Mask:
-            nonlocal last
-            for window in self._window(last), whole:
-                found = follower.predict(frame(window))
-                if window.holds(last := _pasted(found, window)):
-                    break
-            follower.remember(frame(window), found)
-            return last
+    def resume(self, saved: bytes) -> "_State":
+        state = from_bytes(saved, self.network.device)
+        return _State(self, Follower.from_state_dict(self.network, self.background_stride, state), Mask(*state["last"]))
 
-        return step
-
-    def _window(self, mask: Mask) -> Window:
+    def window(self, mask: Mask) -> Window:
         return Window.around(mask) if self.zoom else Window.whole(mask.size)
+
+
+@dataclass
+class _State:
+    tracker: Sam2Tracker
+    follower: Follower
+    last: Mask
+
+    def step(self, frame: Frame) -> Mask:
+        for window in self.tracker.window(self.last), Window.whole(self.last.size):
+            found = self.follower.predict(frame(window))
+            self.last = _pasted(found, window)
+            if window.holds(self.last):
+                break
+        self.follower.remember(frame(window), found)
+        return self.last
+
+    def save(self) -> bytes:
+        return to_bytes(self.follower.state_dict() | {"last": astuple(self.last)})
 
 
 def _pasted(found: Prediction, window: Window) -> Mask:

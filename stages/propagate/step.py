@@ -2,18 +2,16 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import cache, partial
 from typing import Any, ClassVar
 
 from sayseg.errors import InputError
 from sayseg.stages.mask import Mask
-from sayseg.stages.propagate.pursuit import Pursuit, Tracker
+from sayseg.stages.propagate.pursuit import Tracker
+from sayseg.stages.propagate.sweep import Tracked, sweep
 from sayseg.stages.query import Query
 from sayseg.stages.runtime import Runtime
 from sayseg.stages.step import Memory, Scene, Step
 from sayseg.stages.track import Track
-from sayseg.stages.video import read_ahead
 
 Seed = tuple[int, Mask]
 
@@ -47,16 +45,20 @@ class Propagate(Step, frozen=True):
 
     def run(self, scene: Scene, queries: Sequence[Query]) -> Iterator[tuple[Query, Track]]:
         size, length = scene.video.size, len(scene.video.frames)
-        seeds = {}
+        objects = {}
         for query in queries:
             if seed := self._seed(scene, query):
-                seeds[query] = seed
+                key = [scene.video.digest, scene.runtime.identity, self.decided_by(scene, query)]
+                objects[query] = Tracked(scene, key, *seed, self._sightings(scene, query))
             elif scene.tracks[self.input][query.id].masks:  # looked for, and not there
                 yield query, Track(size, length, dict.fromkeys(range(length), Mask.empty(size)))
             else:  # never looked for, so it goes on abstaining
                 yield query, Track(size, length, {})
-        for query, masks in self._sweep(scene, seeds).items():
-            yield query, Track(size, length, masks, seeded_at=seeds[query][0])
+        if objects and length > 1:
+            sweep(scene, self.tracker(scene.runtime), [*objects.values()])
+        for query, tracked in objects.items():
+            yield query, Track(size, length, tracked.masks, seeded_at=tracked.keyframe)
+            tracked.discard_saved()  # only now, when the whole track is in the cache
 
     def _seed(self, scene: Scene, query: Query) -> Seed | None:
         track = scene.tracks[self.input][query.id]
@@ -72,30 +74,3 @@ class Propagate(Step, frozen=True):
 
     def _sightings(self, scene: Scene, query: Query) -> Mapping[int, Mask]:
         return scene.tracks[self.input][query.id].masks if self.recover else {}
-
-    def _sweep(self, scene: Scene, seeds: Mapping[Query, Seed]) -> dict[Query, dict[int, Mask]]:
-        """Go through the video once each way. An object joins when its keyframe comes by."""
-        masks = {query: {keyframe: replace(mask, confidence=1.0)} for query, (keyframe, mask) in seeds.items()}
-        video, length = scene.video, len(scene.video.frames)
-        if not seeds or length == 1:
-            return masks
-        tracker = self.tracker(scene.runtime)
-        keyframes = [keyframe for keyframe, _ in seeds.values()]
-        done, total = 0, len(seeds) * (length - 1)
-        scene.progress(done, total)
-        for indices in range(min(keyframes), length), range(max(keyframes), -1, -1):
-            if len(indices) == 1:
-                continue
-            pursuits: dict[Query, Pursuit] = {}
-            for index, picture in zip(indices, read_ahead(video, indices), strict=True):
-                with scene.runtime.computing():
-                    frame = cache(partial(tracker.encode, picture))
-                    for query, pursuit in pursuits.items():
-                        masks[query][index] = pursuit.step(index, frame)
-                    done += len(pursuits)
-                    for query, (keyframe, seed) in seeds.items():
-                        if keyframe == index != indices[-1]:
-                            pursuits[query] = Pursuit(tracker, video, self._sightings(scene, query))
-                            pursuits[query].start(index, frame, seed)
-                scene.progress(done, total)
-        return masks
