@@ -15,6 +15,10 @@ from parity import save_checkpoint, synthetic_state
 from samples import ColourTracker, clip, save_dataset, save_frames
 
 
+def pytest_addoption(parser):
+    parser.addoption("--record-steps", action="store_true", help="store what new versions of the steps compute")
+
+
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -11,6 +11,8 @@ from sayseg.stages.listen import listener
 from sayseg.stages.listen.bridge_file import about
 from sayseg.stages.listen.space import Space
 from sayseg.stages.query import Query
+from sayseg.stages.refer import wording
+from sayseg.stages.refer.constants import digest_of_constants
 from sayseg.stages.step import Scene, Step
 from sayseg.weights.catalogue import BRIDGES, HubModel
 
@@ -53,7 +55,8 @@ class Refer(Step, frozen=True):
             if query.text is None:
                 raise InputError("it has neither text nor a recording")
             return None
-        key = listener.decided_by(self._listener, Path(query.recording), scene.memory)
+        # What was heard is not known yet, so the key holds the rules that will tidy it.
+        key = [listener.decided_by(self._listener, Path(query.recording), scene.memory), digest_of_constants(wording)]
         return [key, _BRIDGE_VERSION, scene.memory.digest([self.bridge])] if self.bridge else key
 
     def guesses(self, scene: Scene, query: Query) -> Mapping[str, float]:

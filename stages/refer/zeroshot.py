@@ -1,8 +1,9 @@
 """Referring with no trained referrer: propose objects on sampled frames, and pick the one that fits the words."""
 
 import math
+import sys
 from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -12,7 +13,9 @@ from sayseg.errors import InputError
 from sayseg.stages.checkpoint import Weights
 from sayseg.stages.mask import Mask
 from sayseg.stages.query import Query
+from sayseg.stages.refer import choice, cues, kinds, linking, motion, presence, sentence, wording
 from sayseg.stages.refer.choice import Cast, Choice, Reading
+from sayseg.stages.refer.constants import digest_of_constants
 from sayseg.stages.refer.cues import Meaning
 from sayseg.stages.refer.lineup import Lineup
 from sayseg.stages.refer.linking import link
@@ -67,7 +70,8 @@ class ZeroShot(Refer, frozen=True):
     def decided_by(self, scene: Scene, query: Query) -> Any:
         said = self.recording_key(scene, query) or clean(query.text or "")
         rules = [self.word_rules, self.alternatives, self.any_object, self._may_be_absent(query)]
-        return ["zeroshot", _CHOICE_VERSION, self._proposer, self._frames(scene, query), rules, said]
+        frames = self._frames(scene, query)
+        return ["zeroshot", _CHOICE_VERSION, self._constants, self._proposer, frames, rules, said]
 
     def run(self, scene: Scene, queries: Sequence[Query]) -> Iterator[tuple[Query, Track | InputError]]:
         embed, video = phrase_embedder(scene.memory, scene.runtime), scene.video
@@ -80,17 +84,17 @@ class ZeroShot(Refer, frozen=True):
                 yield query, readings
                 continue
             frames = self._frames(scene, query)
-            choice = Choice(readings, cast(frames, True), embed)
-            sentence = readings[0].meaning.sentence
-            if self.any_object and sentence.names_something and choice.presence < _DOUBT * sentence.has_strange_noun:
+            best = Choice(readings, cast(frames, True), embed)
+            parsed = readings[0].meaning.sentence
+            if self.any_object and parsed.names_something and best.presence < _DOUBT * parsed.has_strange_noun:
                 fewer = tuple(frames[n] for n in sample(len(frames), _UNLABELLED_EVERY, 2))
                 other = Choice(readings, cast(fewer, False), embed)
-                choice = other if other.presence > 0 and other.likeness > choice.likeness else choice
-            if choice.presence > (0 if self._may_be_absent(query) else -math.inf):
-                masks, notes = choice.made(background)
+                best = other if other.presence > 0 and other.likeness > best.likeness else best
+            if best.presence > (0 if self._may_be_absent(query) else -math.inf):
+                masks, notes = best.made(background)
             else:
                 masks, notes = {}, {"heard": readings[0].heard} if readings[0].heard else {}
-            blank = dict.fromkeys(choice.cast.frames if masks else frames, Mask.empty(video.size))
+            blank = dict.fromkeys(best.cast.frames if masks else frames, Mask.empty(video.size))
             yield query, Track(video.size, len(video.frames), blank | masks, notes)
 
     def cast(self, scene: Scene, embed: Embed, frames: Sequence[int], labelled: bool) -> Cast:
@@ -127,14 +131,19 @@ class ZeroShot(Refer, frozen=True):
     def _may_be_absent(self, query: Query) -> bool:
         return self.absence and query.keyframe is None
 
+    @cached_property
+    def _constants(self) -> str:
+        modules = choice, cues, kinds, linking, motion, presence, sentence, wording, sys.modules[__name__]
+        return digest_of_constants(*modules)
+
     @property
     def _proposer(self) -> Any:
         return [_PROPOSALS_VERSION, str(DETR), str(SAM2[self.segmenter]), str(SIGLIP), self.proposals]
 
     def _understand(self, embed: Embed, scene: Scene, query: Query) -> list[Reading]:
         def meaning(words: str | None, whole: Embedding) -> Meaning:
-            sentence = Sentence.parse(words) if words and self.word_rules else Sentence("", "")
-            return Meaning(sentence, whole, whole if sentence.head == sentence.text else embed(sentence.head))
+            parsed = Sentence.parse(words) if words and self.word_rules else Sentence("", "")
+            return Meaning(parsed, whole, whole if parsed.head == parsed.text else embed(parsed.head))
 
         if bridged := self.bridged(scene, query, partial(siglip_space, embed)):
             whole = bridged.states[0] / np.linalg.norm(bridged.states[0])

@@ -1,0 +1,114 @@
+"""A cache key holds a step's version, so one version must always compute the same.
+
+After raising a version, run ``pytest tests/test_step_versions.py --record-steps``. That never replaces a record.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import sayseg
+from sayseg.pipeline.cache import Cache
+from sayseg.stages import fuse, mask_pictures
+from sayseg.stages.listen import listener, voice, wav2vec2, whisper
+from sayseg.stages.propagate import aot, pursuit, sam2, window
+from sayseg.stages.refer import cues, detr, given, proposer, referformer, roberta, salient, sentence, zeroshot
+from sayseg.stages.refer.constants import digest_of_constants
+from sayseg.stages.runtime import Runtime
+
+from samples import DEMO, clip, demo_frames, save_frames
+from synthetic_weights import synthetic_clip
+
+RECORDS = Path(__file__).parent / "data" / "step_outputs.json"
+PICTURES, LABELS = synthetic_clip(7, 48, 64, 1)
+
+
+@pytest.fixture
+def unchanged(request):
+    def check(step, version, numbers, modules=()):
+        """The constants of ``modules`` are in no key, so they too may change only with the version."""
+        records, now = json.loads(RECORDS.read_text()), {"constants": digest_of_constants(*modules), "numbers": numbers}
+        if records.get(step, {}).get("version") != str(version):
+            assert request.config.getoption("--record-steps"), f"{step} has a new version: record it"
+            records[step] = {"version": str(version), **now}
+            RECORDS.write_text(json.dumps(records, sort_keys=True).replace("}, ", "},\n ") + "\n")
+        assert now["constants"] == records[step]["constants"], f"raise {step}'s version"
+        # Processors round differently.
+        assert numbers == pytest.approx(records[step]["numbers"], rel=0.02, abs=0.02), f"raise {step}'s version"
+
+    return check
+
+
+def outline(answers):
+    """Each examined frame's index, confidence, area and centre."""
+    numbers = []
+    for answer in answers:
+        for index, mask in sorted(answer.track.masks.items()):
+            centre = np.argwhere(mask.decode()).mean(0) if mask.area else (0, 0)
+            numbers += [index, mask.confidence, mask.area, *centre]
+    return [round(float(number), 3) for number in numbers]
+
+
+def test_given_masks(unchanged):
+    ramp = np.tile(np.arange(0, 256, 4, np.uint8), (48, 1))
+    save_frames(
+        "given/video/0", {0: ramp, 2: np.dstack([*PICTURES[2].transpose(2, 0, 1), ramp]), 4: LABELS[4].astype(np.uint8)}
+    )
+    answers = sayseg.run(PICTURES, refer="given", propagate="none")
+    unchanged("given", given._VERSION, outline(answers), [mask_pictures])
+
+
+def test_the_vote(unchanged):
+    for voter in range(4):
+        save_frames(f"{voter}/video/0", clip(7 + voter)[1][voter:][: 7 - voter])
+    answers = [sayseg.run(PICTURES, refer=[*"0123"], propagate="none", thr_s=t)[0] for t in ("half", "majority", 0.3)]
+    unchanged("vote", fuse._VERSION, outline(answers))
+
+
+def test_referformer(unchanged, checkpoint, monkeypatch):
+    monkeypatch.setattr(roberta, "tokenize", lambda words: [0, *words.encode(), 2])
+    Path("r.toml").write_text(f'[steps.a]\nrefer = "{checkpoint("referformer_resnet50").as_posix()}"\nshort_side = 48')
+    unchanged("referformer", referformer._VERSION, outline(sayseg.run(PICTURES[:3], "a ball", recipe="r.toml")))
+
+
+def test_aot(unchanged, checkpoint):
+    save_frames("given/video/0", {1: LABELS[1] == 1})
+    answers = sayseg.run(PICTURES, refer="given", propagate=str(checkpoint("aott")), until="refined")
+    unchanged("aot", aot._VERSION, outline(answers), [pursuit])
+
+
+@pytest.mark.models
+def test_the_zero_shot_referrer_and_sam2(unchanged):
+    Path("r.toml").write_text(
+        '[steps]\na = {refer = "zeroshot", at_least = 1}\nb = {propagate = "sam2.1-tiny", input = "a", recover = true}'
+    )
+    said = ["the woman with blonde hair", "the person on the right", "the two men", "the tripod", "the elephant"]
+    found = sayseg.run(demo_frames()[:9:3], said, recipe="r.toml", until="a", cache="cache")
+    version = zeroshot._CHOICE_VERSION, zeroshot._PROPOSALS_VERSION, zeroshot.ZeroShot(refer="zeroshot")._constants
+    unchanged("zeroshot", version, outline(found))
+    unchanged("proposals", zeroshot._PROPOSALS_VERSION, [], [detr, proposer, salient])
+    save_frames("given/video/0", {1: np.pad(np.ones((110, 40), bool), ((440, 26), (275, 453)))})
+    tracked = sayseg.run(demo_frames()[:9:3], refer="given", until="refined")
+    unchanged("sam2", sam2._VERSION, outline(tracked), [pursuit, window])
+
+
+@pytest.mark.models
+def test_listening(unchanged):
+    heard = listener.hearing("whisper-tiny.en", DEMO / "query.wav", Cache(Path("cache")), Runtime("cpu"))
+    numbers = [round(number, 3) for words, odds in [*heard.guesses.items()][:2] for number in (len(words), odds)]
+    unchanged("listening", listener._VERSION, numbers, [voice, wav2vec2, whisper])
+
+
+@pytest.mark.parametrize(("module", "name", "value"), [(cues, "WEIGHTS", {"size": 1}), (sentence, "_LIMBS", {"paw"})])
+def test_other_weights_or_word_lists_give_other_keys(module, name, value, monkeypatch):
+    def key():
+        video = type("Video", (), {"frames": ["0"]})
+        scene = zeroshot.Scene(video, [], {}, {}, Runtime(), None, None)
+        return zeroshot.ZeroShot(refer="zeroshot").decided_by(scene, sayseg.Query("0", "the dog"))
+
+    before = key()
+    assert key() == before
+    monkeypatch.setattr(module, name, getattr(module, name) | value)
+    assert key() != before
