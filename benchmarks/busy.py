@@ -12,6 +12,7 @@ from torch.autograd import DeviceType
 from torch.profiler import ProfilerActivity, profile
 
 import sayseg
+from sayseg.stages.heap import tune_allocator
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 from parity import save_checkpoint, synthetic_state
@@ -22,6 +23,7 @@ QUERIES = 4
 
 
 def main():
+    tune_allocator()  # as the command line does
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--precision", default="float32")

@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from sayseg.pipeline.training.voices import speak
+from sayseg.stages.heap import tune_allocator
 from sayseg.stages.listen.audio import RATE, standardised, write_sound
 
 import shapes
@@ -86,6 +87,7 @@ def score(name, options):
 
 
 def main():
+    tune_allocator()  # as the command line does
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--work", type=Path, default=Path("out/learned"))
     (work := parser.parse_args().work).mkdir(parents=True, exist_ok=True)

@@ -11,6 +11,7 @@ import torch
 from PIL import Image
 
 import sayseg
+from sayseg.stages.heap import tune_allocator
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 from parity import save_checkpoint, synthetic_state
@@ -30,6 +31,7 @@ def prepare(folder, models, lengths):
 
 
 def peaks(frames, refer, propagate, device):
+    tune_allocator()  # as the command line does
     [answer] = sayseg.run(
         frames, "the ball", refer=refer, propagate=propagate, device=device, out=f"{frames}{refer.name}"
     )

@@ -12,6 +12,7 @@ from PIL import Image
 import sayseg
 from sayseg.eval.metrics import Shape
 from sayseg.eval.scores import Score
+from sayseg.stages.heap import tune_allocator
 
 from common import arguments
 
@@ -52,6 +53,7 @@ def measure(frames: Path, annotations: Path, settings: str, cache: Path) -> dict
 
 
 def main() -> None:
+    tune_allocator()  # as the command line does
     parser = arguments(__doc__)
     parser.add_argument("settings", nargs="+", help='such as "side = 1024, zoom = false, background_stride = 1"')
     options = parser.parse_args()

@@ -12,6 +12,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode, sdpa_flop_count
 from transformers import Sam2VideoConfig, Sam2VideoModel
 
+from sayseg.stages.heap import tune_allocator
 from sayseg.stages.networks import load_aot
 from sayseg.stages.propagate.aot_tracker import AotTracker
 from sayseg.stages.propagate.sam2_tracker import Sam2Tracker
@@ -68,7 +69,7 @@ def tracking(model, runtime, frames, queries):
             for picture in pictures[1:]:
                 frame = tracker.encode(picture)
                 for follower in followers:
-                    follower(frame)
+                    follower.step(frame)
 
     return work
 
@@ -108,6 +109,7 @@ def operations(work):
 
 
 def main():
+    tune_allocator()  # as the command line does
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=MODELS, help="sam2, or names of the parity manifests")
     parser.add_argument("--device", default="auto")

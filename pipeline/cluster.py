@@ -13,6 +13,8 @@ from sayseg.errors import SaysegError, UsageError
 from sayseg.pipeline.outputs.results import is_output
 from sayseg.pipeline.team import Died, Seat
 from sayseg.pipeline.worker import Done, Worker
+from sayseg.stages.heap import tune_allocator
+from sayseg.weights.store import VARIABLE
 
 
 @contextmanager
@@ -47,8 +49,12 @@ def _share(whole: float, among: int) -> float:
 
 class _Actor(Seat):
     def __init__(self, needs: dict[str, float], hire: Callable[[], Worker], out: Path) -> None:
-        self._kind = ray.remote(scheduling_strategy="SPREAD", **needs)(_Host)
-        self._start, self._cleared = (hire, Path.cwd(), out), False
+        # Nodes of a running cluster do not inherit these. Ray shows a runtime_env to all the cluster's users.
+        settings = {name: value for name, value in os.environ.items() if name.startswith((VARIABLE, "HF_"))}
+        tokens = {name: value for name, value in settings.items() if name.endswith("TOKEN")}
+        public = {name: value for name, value in settings.items() if name not in tokens}
+        self._kind = ray.remote(scheduling_strategy="SPREAD", runtime_env={"env_vars": public}, **needs)(_Host)
+        self._start, self._cleared = (hire, Path.cwd(), out, tokens), False
         self._actor: Any = None
 
     def fill(self) -> None:
@@ -67,7 +73,9 @@ class _Actor(Seat):
 
 
 class _Host:
-    def start(self, hire: Callable[[], Worker], home: Path, out: Path) -> None:
+    def start(self, hire: Callable[[], Worker], home: Path, out: Path, tokens: dict[str, str]) -> None:
+        os.environ.update(tokens)
+        tune_allocator()
         with suppress(FileNotFoundError):  # it is needed only by relative paths
             os.chdir(home)
         if not is_output(out):

@@ -13,6 +13,7 @@ from typing import Any, cast
 from sayseg.errors import SaysegError
 from sayseg.pipeline.team import Died, Seat
 from sayseg.pipeline.worker import Done, Worker
+from sayseg.stages.heap import tune_allocator
 
 _SPAWN = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
 
@@ -56,6 +57,7 @@ class Process(Seat):
 def _serve(pipe: Connection, threads: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     os.environ.setdefault("OMP_NUM_THREADS", str(threads))
+    tune_allocator()
     Thread(target=_end_with_parent, daemon=True).start()
     try:
         worker = pipe.recv()()

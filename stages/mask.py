@@ -1,6 +1,5 @@
 """One frame's mask, run-length encoded."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,9 +8,6 @@ from numpy.typing import NDArray
 from pycocotools import mask as coco
 
 Pixels = NDArray[np.bool_]
-
-# Raised inside every decode by NumPy 2, about a conversion that is nonetheless correct.
-warnings.filterwarnings("ignore", "__array__ implementation", DeprecationWarning, "pycocotools")
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,16 +5,21 @@ import re
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from threading import RLock
 from typing import Any, Self, TypeVar
 
 from sayseg.errors import InputError, UsageError
-from sayseg.stages.heap import keep_freed_memory
 
 T = TypeVar("T")
 
 PRECISIONS = ("float32", "bfloat16")
 
+# Only CUDA's allocator has an exception of its own. MPS, the CPU and CUDA's libraries raise a RuntimeError.
+_OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory|not enough memory|ALLOC_FAILED|Invalid buffer size")
+
 _loaded: dict[Hashable, Any] = {}
+_computing = RLock()
+"""PyTorch's back-end flags belong to the whole process, so two threads must not set and restore them in turns."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +59,6 @@ class Runtime:
             torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
         ):
             raise UsageError("this processor has no bfloat16 and emulates it over 100 times slower: use float32")
-        if device == "cpu":
-            keep_freed_memory()
         return type(self)(device, self.precision)
 
     def load(self, loader: Callable[..., T], *args: Hashable) -> T:
@@ -63,7 +66,8 @@ class Runtime:
         key = (loader, args, self)
         if key not in _loaded:
             with self.computing():
-                _loaded[key] = loader(*args, self.device)
+                if key not in _loaded:  # another thread may have loaded it while this one waited
+                    _loaded[key] = loader(*args, self.device)
         return _loaded[key]
 
     @contextmanager
@@ -78,13 +82,16 @@ class Runtime:
             # PyTorch's own convolutions.
             half = self.precision == "bfloat16"
             with (
+                _computing,
                 torch.no_grad(),
                 torch.autocast(self.device_type, torch.bfloat16, half),
                 torch.backends.cudnn.flags(half),
                 quick_products(self.device),
             ):
                 yield
-        except torch.OutOfMemoryError as error:
+        except (RuntimeError, MemoryError) as error:
+            if not isinstance(error, torch.OutOfMemoryError | MemoryError) and not _OUT_OF_MEMORY.search(str(error)):
+                raise
             raise InputError(
                 f"{self.device} ran out of memory: try --precision bfloat16, a smaller model, fewer queries in one "
                 "run, or --device cpu. Finished work is cached"

@@ -102,9 +102,12 @@ def test_a_full_disk_is_named_and_the_next_run_finishes(tracker, cli, monkeypatc
     assert outcome("out") == outcome("unbroken")
 
 
-def test_running_out_of_gpu_memory_says_what_to_lower_and_keeps_finished_work(tracker, monkeypatch):
+@pytest.mark.parametrize(
+    "error", [torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory (MPS allocated: 9 GB)"), MemoryError()]
+)
+def test_running_out_of_memory_says_what_to_lower_and_keeps_finished_work(tracker, monkeypatch, error):
     def exhausted(picture):
-        raise torch.OutOfMemoryError
+        raise error
 
     run("out", only="0")
     with monkeypatch.context() as patch:
@@ -161,6 +164,7 @@ def test_a_video_that_kills_every_worker_is_given_up_and_others_are_retried():
 def cluster(monkeypatch):
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # on any system, this keeps Ray on loopback
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv("SPT_NOENV", "1")  # or a worker's title overwrites its environment, which a test reads
     # Even without usage statistics, that server asks the clouds' metadata addresses where it is running.
     monkeypatch.setattr("ray._private.node.Node.start_api_server", lambda *args, **options: None)
     from ray.cluster_utils import Cluster
@@ -172,9 +176,20 @@ def cluster(monkeypatch):
     nodes.shutdown()
 
 
-def test_a_cluster_of_two_nodes_outlives_a_killed_worker(cluster):
+def test_a_running_cluster_gets_the_weights_settings_and_outlives_a_killed_worker(cluster, monkeypatch):
+    def is_worker(child):
+        if not " ".join(child.cmdline()).startswith("ray::_Host"):
+            return False
+        environments.append(child.environ())
+        return True
+
     run("unbroken", propagate="none")
-    kill, killed = killing_one(lambda child: " ".join(child.cmdline()).startswith("ray::_Host"))
+    settings, environments = {"SAYSEG_WEIGHTS": "set after the cluster started", "HF_HUB_OFFLINE": "1"}, []
+    for name, value in (settings | {"HF_TOKEN": "secret"}).items():
+        monkeypatch.setenv(name, value)
+    kill, killed = killing_one(is_worker)
     run("out", propagate="none", ray=cluster, progress=kill)
     assert killed
+    assert settings.items() <= environments[0].items()
+    assert "HF_TOKEN" not in environments[0]  # it is handed over later, where Ray does not show it
     assert outcome("out") == outcome("unbroken")

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub.errors import HTTPError  # type: ignore[attr-defined]  # of whichever client it uses
 
 from sayseg.errors import SaysegError
 from sayseg.weights.catalogue import HubModel
@@ -27,7 +28,7 @@ def download(model: HubModel, store: Path | None = None) -> Path:
     place = store and _within(store, model)
     try:
         files = [hf_hub_download(model.repository, n, revision=model.revision, local_dir=place) for n in model.files]
-    except OSError as error:
+    except (OSError, HTTPError, RuntimeError) as error:  # the last is how its Xet client fails
         raise SaysegError(f"cannot download {model.repository} from Hugging Face: {error}") from error
     return Path(files[0]).parent
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import torch
 from transformers.utils import logging
 
 from sayseg.errors import SaysegError
@@ -15,11 +16,11 @@ _UNREAD = ("masked_spec_embed", "pooler.dense.weight", "pooler.dense.bias")
 
 
 def load_network(architecture: Any, model: HubModel) -> Any:
-    """Return a transformers network in evaluation mode, with every parameter read from the file."""
+    """Return a transformers network in evaluation mode, with every parameter read from the file, in float32."""
     path = folder(model)
     with quiet():
         network, report = architecture.from_pretrained(
-            path, local_files_only=True, use_safetensors=True, output_loading_info=True
+            path, local_files_only=True, use_safetensors=True, dtype=torch.float32, output_loading_info=True
         )
     if missing := sorted(key for key in report["missing_keys"] if not key.endswith(_UNREAD)):
         raise SaysegError(f"{path} lacks {len(missing)} parameters, such as {missing[0]}: delete it and run again")

@@ -1,12 +1,12 @@
 """The command line. Heavy imports wait inside the commands, so that --help is instant."""
 
 import logging
-import os
 import sys
 
 import typer
 
 from sayseg.pipeline.cli import cache, deliver, inspect, recipe, run, score, train, weights
+from sayseg.stages.heap import tune_allocator
 
 app = typer.Typer(
     help="Say or type which object you mean, and get its mask in every frame of a video.",
@@ -25,8 +25,7 @@ app.add_typer(weights.app, name="weights")
 
 
 def main() -> None:
-    # Huge pages spare the kernel most of the page faults that PyTorch's large temporaries cause on a CPU.
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    tune_allocator()
     log = logging.getLogger("sayseg")
     log.setLevel(logging.INFO)
     log.addHandler(_ToStandardError())
