@@ -2,13 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sayseg.errors import InputError
-from sayseg.pipeline.cache import key_of
 from sayseg.stages.query import Query
 from sayseg.stages.track import Track
 
@@ -65,37 +63,3 @@ class Answer:
     def agreement(self) -> float:
         """The final masks' mean overlap with those of the step that differs most, on the frames that it examined."""
         return min((self.track.overlap(track) for track in [*self.steps.values()][:-1]), default=1.0)
-
-    def to_json(self) -> dict[str, Any]:
-        query = self.query
-        record = {
-            "text": query.text,
-            "recording": query.recording and str(query.recording),
-            "heard": self.heard,
-            "target": query.target,
-            "corrected": {name: str(v) for name in ("keyframe", "mask") if (v := getattr(query, name)) is not None},
-        }
-        if self.error is not None:
-            return {"status": "failed", "error": self.error, **record}
-        steps = {
-            name: {
-                **self._outline(track),
-                "confidence": track.confidence,
-                "examined": len(track.masks),
-                "cached": name not in self.seconds,
-                "seconds": self.seconds.get(name, 0.0),
-                "key": self.keys.get(name),
-                "masks": key_of([[index, mask.counts] for index, mask in sorted(track.masks.items())]),
-                **track.notes,
-            }
-            for name, track in self.steps.items()
-        }
-        doubts = {"confidence": self.confidence, "agreement": round(self.agreement, 3)}
-        return {**self._outline(self.track), **record, **doubts, "steps": steps}
-
-    def _outline(self, track: Track) -> dict[str, Any]:
-        keyframe = track.keyframe
-        return {
-            "status": "found" if track.found else "not found",
-            "keyframe": None if keyframe is None else self.frames[keyframe],
-        }

@@ -8,11 +8,12 @@ import numpy as np
 from sayseg.pipeline.answer import Answer
 from sayseg.pipeline.batch import Progress, run_batch
 from sayseg.pipeline.noising import Noise
-from sayseg.pipeline.outputs.output import OPTIONAL
+from sayseg.pipeline.outputs.layout import OPTIONAL
 from sayseg.pipeline.queries import Said
 from sayseg.pipeline.recipe import DEFAULT, Changes, load_recipe
 from sayseg.pipeline.request import Request
 from sayseg.pipeline.video.part import Moment, Span
+from sayseg.pipeline.work import work_for
 from sayseg.stages.fuse import Threshold
 from sayseg.stages.query import Query
 from sayseg.stages.runtime import Runtime
@@ -28,6 +29,7 @@ def run(
     speech: Paths = (),
     queries: Sequence[Query] | str | Path = (),
     out: str | Path | None = None,
+    add: bool = False,
     corrections: str | Path | None = None,
     start: Moment | str | None = None,
     end: Moment | str | None = None,
@@ -84,8 +86,9 @@ def run(
         shard,
         workers,
         ray,
+        add,
     )
-    work = request.work()
+    work = work_for(request)
     finished = {answers[0].video: answers for answers in run_batch(request, work, progress)}
     return [answer for job in work.jobs for answer in finished[job.name]]
 

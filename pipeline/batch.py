@@ -1,23 +1,21 @@
 """A whole run: from a request to answers and an output folder."""
 
 import os
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from sayseg.errors import UsageError
 from sayseg.pipeline.answer import Answer
-from sayseg.pipeline.outputs.output import require_claimable
-from sayseg.pipeline.outputs.results import Results, note, publish
+from sayseg.pipeline.outputs.publishing import running
 from sayseg.pipeline.processes import Process
-from sayseg.pipeline.report.index import write_report
-from sayseg.pipeline.request import Request, Work
+from sayseg.pipeline.request import Request
 from sayseg.pipeline.team import Seat, share
+from sayseg.pipeline.work import Work
 from sayseg.pipeline.worker import Worker
 
 
@@ -46,8 +44,8 @@ def run_batch(
 
     with ExitStack() as stack:
         cache = request.cache_folder or Path(stack.enter_context(TemporaryDirectory(prefix="sayseg-")))
+        ended = stack.enter_context(running(out, work.plan)) if out else {}
         worker, seats = Worker(request, work, cache), _seats(request, work, cache, stack)
-        earlier = stack.enter_context(_claimed(out, [job.name for job in jobs])) if out else {}
         if seats:
             longest_first = sorted(range(len(jobs)), key=lambda n: -jobs[n].length() * len(jobs[n].queries))
             finished = stack.enter_context(closing(share(seats, longest_first, worker.give_up)))
@@ -55,33 +53,10 @@ def run_batch(
         else:
             finished = (worker.do(n, partial(tell, job.name, n)) for n, job in enumerate(jobs))
         for count, done in enumerate(finished, 1):
-            earlier.clear()  # this run has begun to replace them
-            if out:
-                note(out, done.answers[0].video, done.record)
+            ended[done.answers[0].video] = None if done.is_stored else done.answers[0].error
             if seats:
                 tell(done.answers[0].video, count, "done", 1, 1)
             yield done.answers
-
-
-@contextmanager
-def _claimed(out: Path, videos: Sequence[str]) -> Iterator[dict[str, Any]]:
-    """Take the videos' earlier records out, so that none passes for this run's, and write the report at the end.
-
-    What the caller leaves of those records is put back if the request proves wrong.
-    """
-    require_claimable(out)
-    records = Results(out).videos
-    earlier, whole = {video: records[video] for video in videos if video in records}, False
-    publish(out, forget=videos)
-    try:
-        yield earlier
-        whole = True
-    except UsageError:
-        for video, record in earlier.items():
-            note(out, video, record)
-        raise
-    finally:
-        write_report(out, scored=whole)
 
 
 def _seats(request: Request, work: Work, cache: Path, stack: ExitStack) -> Sequence[Seat]:

@@ -10,7 +10,7 @@ from typing import Any
 import ray
 
 from sayseg.errors import SaysegError, UsageError
-from sayseg.pipeline.outputs.results import is_output
+from sayseg.pipeline.outputs.layout import is_output
 from sayseg.pipeline.team import Died, Seat
 from sayseg.pipeline.worker import Done, Worker
 from sayseg.stages.heap import tune_allocator

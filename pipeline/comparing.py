@@ -1,14 +1,11 @@
 """What changed between two runs, query by query."""
 
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from sayseg.pipeline.frame_scores import Truths
+from sayseg.pipeline.outputs.records import Place, unequal
 from sayseg.pipeline.outputs.results import Results
-
-Record = Mapping[str, Any]
 
 _ASKED = "text", "heard", "target", "corrected"
 _RUN = "part", "noise", "device", "precision", "version"
@@ -28,45 +25,43 @@ class Change:
 
 
 def compare(
-    first: str | Path, second: str | Path, *, truth: str | Path | None = None, split: str | None = None
+    first: str | Path,
+    second: str | Path,
+    *,
+    truth: str | Path | None = None,
+    split: str | None = None,
+    mixed: bool = False,
 ) -> list[Change]:
     """Return a change for each query of either run, scored against ``truth`` or the data set that they ran on."""
-    runs = [Results.of_run(Path(folder)) for folder in (first, second)]
-    truths = Truths(None if truth is None else Path(truth), split)
-    changes = []
-    for video in {**runs[0].videos, **runs[1].videos}:
-        old, new = (run.videos.get(video, {"queries": {}}) for run in runs)
-        before, after = (_scores(run, video, truths) for run in runs)
-        for id_ in {**old["queries"], **new["queries"]}:
-            changes.append(Change(video, id_, *_difference(old, new, id_), before.get(id_), after.get(id_)))
+    old, new = (Results.of_run(Path(folder)).current(None, mixed=mixed, gaps=True) for folder in (first, second))
+    truths, changes = Truths(), []
+    named = None if truth is None else truths.named(Path(truth), split)
+    with old.undisturbed(), new.undisturbed():
+        for video in {**old.stored, **new.stored}:
+            before, after = (_scores(run, video, truths, named) for run in (old, new))
+            for id_ in {id_: None for run in (old, new) if video in run.stored for id_ in run[video].queries}:
+                changes.append(Change(video, id_, *_difference(old, new, video, id_), before.get(id_), after.get(id_)))
     return changes
 
 
-def _scores(run: Results, video: str, truths: Truths) -> dict[str, float]:
-    if video not in run.videos:
+def _scores(run: Results, video: str, truths: Truths, named: Place | None) -> dict[str, float]:
+    if video not in run.stored or not (place := named or run[video].dataset):
         return {}
-    last = [*run.videos[video]["recipe"]][-1]
-    return {id_: scores.mean(last) for id_, scores in truths.score(run, video, [last]).items()}
+    return {id_: scores.mean for id_, scores in truths.score(place, run, video, every_step=False).items()}
 
 
-def _difference(old: Record, new: Record, id_: str) -> tuple[str | None, str]:
+def _difference(old: Results, new: Results, video: str, id_: str) -> tuple[str | None, str]:
     for run, which in (old, "first"), (new, "second"):
-        if id_ not in run["queries"]:
+        if video not in run.stored or id_ not in run[video].queries:
             return None, f"not in the {which} run"
-        if error := run["queries"][id_].get("error"):
+        if error := run[video].queries[id_].error:
             return None, f"failed in the {which} run: {error}"
-    was, now = old["queries"][id_], new["queries"][id_]
-    for name in {**now["steps"], **was["steps"]}:
-        if name not in was["steps"] or name not in now["steps"]:
-            return name, f"only the {'second' if name in now['steps'] else 'first'} run has it"
-        if was["steps"][name]["masks"] != now["steps"][name]["masks"]:
-            reasons = [*_unequal(was, now, _ASKED), *_unequal(old, new, _RUN)]
-            for table in "recipe", "weights":
-                before, after = old[table].get(name, {}), new[table].get(name, {})
-                reasons += _unequal(before, after, {**before, **after})
-            return name, "; ".join(reasons) or "its input differs"
+    was, now = old[video].queries[id_], new[video].queries[id_]
+    before, after = old[video].settings_of(id_), new[video].settings_of(id_)
+    for name in {**now.steps, **was.steps}:
+        if name not in was.steps or name not in now.steps:
+            return name, f"only the {'second' if name in now.steps else 'first'} run has it"
+        if was.steps[name].masks != now.steps[name].masks:
+            reasons = [*unequal(vars(was), vars(now), _ASKED), *unequal(vars(before), vars(after), _RUN)]
+            return name, "; ".join(reasons + before.step_differences(after, name)) or "its input differs"
     return None, ""
-
-
-def _unequal(before: Record, after: Record, keys: Any) -> Iterator[str]:
-    return (f"{key} {before.get(key)!r} to {after.get(key)!r}" for key in keys if before.get(key) != after.get(key))

@@ -1,9 +1,12 @@
 """Small habits with files that the whole pipeline shares."""
 
+import hashlib
 import json
+import os
 import re
+import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -25,6 +28,37 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def filling(folder: Path) -> Iterator[Path]:
+    """Give a draft to fill, and make its entries those of ``folder``, which is empty or missing, once it is whole."""
+    is_new = not folder.exists()  # one that exists stays itself: it may be a link, a mount or the working folder
+    (draft := (folder.parent if is_new else folder) / f".{uuid.uuid4().hex}.partial").mkdir(parents=True)
+    try:
+        yield draft
+        if not is_new:
+            for entry in [*draft.iterdir()]:
+                entry.rename(folder / entry.name)
+        elif any(draft.iterdir()):
+            draft.rename(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def stamp_of(path: Path, suffixes: Collection[str] | None = None) -> str:
+    """Hash the size and time of a file, or of the visible files in a folder, perhaps only those with some suffixes."""
+    try:
+        if path.is_dir():
+            with os.scandir(path) as entries:
+                files = [entry for entry in entries if not entry.name.startswith(".") and entry.is_file()]
+            files = [e for e in files if suffixes is None or f".{e.name.rpartition('.')[2].lower()}" in suffixes]
+            stats = sorted((entry.name, entry.stat()) for entry in files)
+        else:
+            stats = [("", path.stat())]
+    except OSError:  # whoever reads it says why
+        return "unreadable"
+    return hashlib.sha256(ascii([(name, s.st_size, s.st_mtime_ns) for name, s in stats]).encode()).hexdigest()[:32]
 
 
 def write_json(path: Path, value: Any, indent: int | None = None) -> None:

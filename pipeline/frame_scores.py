@@ -5,15 +5,14 @@ from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 from sayseg.errors import SaysegError
 from sayseg.eval.metrics import Shape
 from sayseg.pipeline.datasets.dataset import Dataset
 from sayseg.pipeline.datasets.find import open_dataset
+from sayseg.pipeline.outputs.records import Place
 from sayseg.pipeline.outputs.results import Results
 from sayseg.stages.mask import Mask
 from sayseg.stages.track import Track
@@ -27,43 +26,55 @@ class FrameScores:
     """A step before the last is scored on the frames that it examined."""
     truth: dict[int, str] = field(default_factory=dict)
 
-    def mean(self, step: str) -> float:
-        return 100 * fmean(sum(pair) / 2 for pair in self.steps[step].values())
+    @property
+    def mean(self) -> float:
+        """The last step's J&F."""
+        return 100 * fmean(sum(pair) / 2 for pair in [*self.steps.values()][-1].values())
 
 
 class Truths:
-    """The data set that each video is scored against: the one that is named, or else the one that it came from."""
+    """The data sets that videos are scored against, each opened once."""
 
-    def __init__(self, named: Path | None, split: str | None) -> None:
-        self._named = named and {"root": str(named.resolve()), "split": split}
-        self._open = cache(_if_there)
-        if named:
-            self._open(str(named.resolve()), split) or open_dataset(named, split)  # which says why not
+    def __init__(self) -> None:
+        self._opened: dict[Place, Dataset | None] = {}
 
-    def place(self, results: Results, video: str) -> Mapping[str, Any] | None:
-        return self._named or results.videos[video]["dataset"]
+    def named(self, root: Path, split: str | None) -> Place:
+        """Raise ``UsageError`` unless it is a data set."""
+        place = Place(root=str(root.resolve()), split=split)
+        self._opened[place] = open_dataset(root, split)
+        return place
+
+    def stamp(self, place: Place, video: str) -> str | None:
+        """Return a hash that changes with the video's annotations, or None if the data set is gone or lacks it."""
+        dataset = self._having(place, video)
+        return dataset.stamp(video) if dataset else None
 
     def score(
-        self, results: Results, video: str, steps: Sequence[str], drawn: Collection[int] = ()
+        self, place: Place, results: Results, video: str, every_step: bool, drawn: Collection[int] = ()
     ) -> dict[str, FrameScores]:
         """Return the scores by query id, with the true masks of the frames in ``drawn``. There may be none."""
-        place = self.place(results, video)
-        if not (dataset := place and self._open(place["root"], place["split"])) or video not in dataset.videos:
+        if not (dataset := self._having(place, video)) or not (answered := results[video].answered):
             return {}
-        tracks = {}
-        for step in steps:
-            with suppress(SaysegError):  # it was pruned from the cache
-                tracks[step] = results.tracks(video, step)
         try:
-            return _score(dataset, video, (results.document(video) or {}).get("frames", ()), tracks, drawn)
+            final, tracks = results.tracks_file(video), dict[str, dict[str, Track]]()
+            for id_, query in answered.items():
+                *earlier, last = query.steps
+                tracks[id_] = {}
+                for step in earlier if every_step else ():
+                    with suppress(SaysegError):  # it was pruned from the cache
+                        tracks[id_][step] = results.track(video, id_, step)
+                tracks[id_][last] = results.track(video, id_)
+            asked = {id_: final.indices_of(query) for id_, query in answered.items()}
+            return _score(dataset, video, final.frames, tracks, asked, drawn)
         except SaysegError:  # as in a test split
             return {}
 
-
-def _if_there(root: str, split: str | None) -> Dataset | None:
-    with suppress(SaysegError):
-        return open_dataset(root, split)
-    return None
+    def _having(self, place: Place, video: str) -> Dataset | None:
+        if place not in self._opened:
+            self._opened[place] = None
+            with suppress(SaysegError):
+                self._opened[place] = open_dataset(place.root, place.split)
+        return dataset if (dataset := self._opened[place]) and video in dataset.videos else None
 
 
 def _score(
@@ -71,20 +82,24 @@ def _score(
     video: str,
     frames: Sequence[str],
     tracks: Mapping[str, Mapping[str, Track]],
+    asked: Mapping[str, range],
     drawn: Collection[int],
 ) -> dict[str, FrameScores]:
-    truths, final = dataset.truths(video), [*tracks.values()][-1] if tracks else {}
-    scores = {id_: FrameScores({step: {} for step in tracks}) for id_ in final}
+    """``tracks`` are by query id and then by step, and ``asked`` has each query's frames."""
+    truths, final = dataset.truths(video), {id_: [*steps.values()][-1] for id_, steps in tracks.items()}
+    scores = {id_: FrameScores({step: {} for step in steps}) for id_, steps in tracks.items()}
 
     def compare(index: int) -> None:
         wanted = truths[frames[index]]().masks
         known: dict[tuple[int, str], tuple[float, float]] = {}  # steps and sentences often share a mask
-        for id_ in (id_ for id_ in scores if id_ in wanted and wanted[id_].shape == final[id_].size):
+        for id_ in scores:
+            if id_ not in wanted or index not in asked[id_] or wanted[id_].shape != final[id_].size:
+                continue
             true = Shape(wanted[id_])
             if index in drawn:
                 scores[id_].truth[index] = Mask.encode(wanted[id_], 1).counts
-            for step, made in tracks.items():
-                if mask := made[id_].masks.get(index) or (made is final and Mask.empty(final[id_].size)):
+            for step, track in tracks[id_].items():
+                if mask := track.masks.get(index) or (track is final[id_] and Mask.empty(track.size)):
                     if (key := (id(wanted[id_]), mask.counts)) not in known:
                         comparison = Shape(mask.decode()).compared(true)
                         known[key] = comparison.j, comparison.f

@@ -8,10 +8,13 @@ from tempfile import TemporaryDirectory
 
 from sayseg.errors import InputError
 from sayseg.pipeline.cache import Cache
-from sayseg.pipeline.outputs.output import require_claimable
+from sayseg.pipeline.outputs.adding import replaced
+from sayseg.pipeline.outputs.layout import require_claimable
+from sayseg.pipeline.outputs.results import Results
 from sayseg.pipeline.provision import is_here, needs
-from sayseg.pipeline.request import Request, Work
+from sayseg.pipeline.request import Request
 from sayseg.pipeline.runner import Runner
+from sayseg.pipeline.work import Work
 from sayseg.weights.catalogue import HubModel
 
 
@@ -31,6 +34,7 @@ def preview(request: Request, work: Work) -> Iterator[str]:
     """Yield lines for a person. Nothing is downloaded, computed or written."""
     if request.out:
         require_claimable(request.out)
+    earlier = Results.open(request.out).stored if request.out else {}
     steps, cached, totals = request.recipe.steps, Counter[str](), Counter[str]()
     with TemporaryDirectory(prefix="sayseg-") as scratch:
         cache = _Untouched(request.cache_folder, Path(scratch))
@@ -48,6 +52,9 @@ def preview(request: Request, work: Work) -> Iterator[str]:
             plan = f"to compute: {due}" if due else "all cached"
             yield f"{job.name}: frames {len(video.frames)}, queries {count}, {plan}"
             yield from (f"{job.name}/{id_}: would fail: {error}" for id_, error in errors.items())
+            stored = earlier.get(job.name)
+            if lost := stored and replaced(stored.record, job, work.settings, request.add):
+                yield f"{job.name}: would replace {lost}"
             cached.update(here)
             totals.update(queries=count, masks=count * len(video.frames), overlays=1, tracks=1)
     yield ""

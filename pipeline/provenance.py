@@ -1,44 +1,33 @@
-"""What a run records of how it was made: its resolved recipe, weights and versions."""
+"""What a run records of the weights that it used and the files that it read."""
 
-import platform
-from dataclasses import asdict
-from importlib.metadata import version
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
-from sayseg import __version__
-from sayseg.pipeline.cache import Cache
+from sayseg.pipeline.cache import Cache, key_of
+from sayseg.pipeline.files import stamp_of
+from sayseg.pipeline.outputs.records import Settings
 from sayseg.pipeline.provision import is_here
-from sayseg.pipeline.request import Request, Work
+from sayseg.pipeline.recipe import Recipe
+from sayseg.pipeline.video.finding import Job
 from sayseg.stages.checkpoint import Weights
+from sayseg.stages.refer.given import GivenMasks
 from sayseg.stages.runtime import Runtime
 from sayseg.weights import store
 from sayseg.weights.catalogue import HubModel
 
-_LIBRARIES = "torch", "transformers", "av", "numpy"
+_INCIDENTAL = {"libraries", "written", "cache", "device", "weights"}  # the last two are not known yet
 
 
 class Provenance:
-    def __init__(self, request: Request, work: Work, cache: Cache) -> None:
-        noise, self._steps, self._cache = request.noise, request.recipe.steps, cache
-        self._weights = {name: step.weights for name, step in self._steps.items()}
-        self._fixed = {
-            "version": __version__,
-            "libraries": {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}},
-            "recipe": {name: step.model_dump(mode="json", exclude_none=True) for name, step in self._steps.items()},
-            "stopped_early": request.recipe.stopped_early,
-            "grouping": work.grouping,
-            "dataset": work.dataset and {"root": str(work.dataset.resolve()), "split": request.split},
-            "part": asdict(request.span),
-            "noise": noise and {"folder": str(noise.folder), "snr": noise.snr, "seed": noise.seed},
-            "written": request.written,
-            "cache": str(request.cache.resolve()) if request.cache else "cache",
-            "precision": request.runtime.precision,
-        }
+    def __init__(self, recipe: Recipe, settings: Settings, cache: Cache) -> None:
+        self._weights = {name: weights for name, step in recipe.steps.items() if (weights := step.weights)}
+        self._settings, self._cache = settings, cache
 
-    def to_json(self, runtime: Runtime) -> dict[str, Any]:
-        weights = {name: dict(map(self._named, each)) for name, each in self._weights.items() if each}
-        return self._fixed | {"weights": weights, "device": None if runtime.device == "auto" else runtime.device}
+    def settings(self, runtime: Runtime) -> Settings:
+        """Complete the settings with what is known only once the models have been fetched and the device found."""
+        weights = {name: dict(map(self._named, each)) for name, each in self._weights.items()}
+        device = None if runtime.device == "auto" else runtime.device
+        return self._settings.model_copy(update={"weights": weights, "device": device})
 
     def _named(self, weights: Weights) -> tuple[str, str | None]:
         """Return the name, and the revision or a hash of the file."""
@@ -46,3 +35,22 @@ class Provenance:
             return weights.repository, weights.revision
         name, file = (str(weights), weights) if isinstance(weights, Path) else (weights.name, store.place(weights))
         return name, self._cache.digest([file]) if is_here(weights) else None
+
+
+def request_hashes(recipe: Recipe, settings: Settings, jobs: Sequence[Job]) -> dict[str, str]:
+    """Hash what is asked of each video, without opening it. Files count by their sizes and times.
+
+    If a run stops before a video, this tells whether its earlier result is the one that the run would have made.
+    """
+    steps = recipe.steps.values()
+    given = [step for step in steps if isinstance(step, GivenMasks)]
+    files = [value for step in steps if step not in given for value in vars(step).values() if isinstance(value, Path)]
+    shared = key_of([settings.model_dump(exclude=_INCIDENTAL), [*map(stamp_of, files)]])
+
+    def asked(job: Job) -> Iterator[object]:
+        for query in job.queries:
+            own = [Path(file) for file in (query.recording, query.mask) if file]
+            yield query.id, query.text, query.target, repr(query.keyframe)
+            yield [*map(stamp_of, [*own, *(step.folder(job.name, query) for step in given)])]
+
+    return {job.name: key_of([shared, job.stamp, [*asked(job)]]) for job in jobs}

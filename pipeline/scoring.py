@@ -17,8 +17,8 @@ from sayseg.eval.protocols import PROTOCOLS, Protocol, Series, best_assignment, 
 from sayseg.eval.scores import Scores
 from sayseg.pipeline.datasets.dataset import Dataset, Truth, Truths, annotators
 from sayseg.pipeline.datasets.find import open_dataset
-from sayseg.pipeline.outputs.results import Results, is_output
-from sayseg.pipeline.predictions import Masks, Predictions, merged, predictions_in
+from sayseg.pipeline.outputs.layout import is_output
+from sayseg.pipeline.predictions import Masks, Predictions, merged, predictions_in, results_for
 from sayseg.stages.mask_pictures import read_labels
 
 _MOST_PROPOSALS = 20  # the DAVIS toolkit's
@@ -31,12 +31,16 @@ def score(
     protocol: str | None = None,
     split: str | None = None,
     step: str | None = None,
+    mixed: bool = False,
 ) -> Scores:
     """Score a folder's masks, or a cached step's, by the data set's own protocol. A missing mask is an error."""
     dataset, folder = open_dataset(truth, split), Path(folder)
-    numbered = step is None and not (folder / "masks").is_dir() and not is_output(folder)
     scorer = Scorer(dataset, protocol)
-    return scorer.score(folder if numbered else predictions_in(scorer.results_in(folder), step))
+    if step is None and not (folder / "masks").is_dir() and not is_output(folder):
+        return scorer.score(folder)
+    results = results_for(dataset, folder, mixed=mixed)
+    with results.undisturbed():
+        return scorer.score(predictions_in(results, step, mixed))
 
 
 class Scorer:
@@ -45,14 +49,6 @@ class Scorer:
         if self._name not in PROTOCOLS:
             raise UsageError(f"unknown protocol {protocol!r}: choose {', '.join(PROTOCOLS)}")
         self._protocol = PROTOCOLS[self._name]
-
-    def results_in(self, folder: Path) -> Results:
-        """Raise ``InputError`` if a run there stopped short of a video that is scored."""
-        results = Results(folder)
-        for video, entry in self._dataset.videos.items():
-            if entry.expressions:
-                results.require_reached(video)
-        return results
 
     def score(self, predictions: Predictions | Path) -> Scores:
         """A path holds pictures of object numbers, as ``<video>/`` or ``anno_<k>/<video>/``."""
@@ -148,7 +144,7 @@ def _compare_objects(
         return Shape(mask if counted is None else mask & counted)
 
     ids = sheets[0].ids
-    true = {number: shape(truth.masks[ids[number]] if number in ids else truth.labels == number) for number in objects}
+    true = {n: shape(truth.masks[ids[n]] if n in ids else np.asarray(truth.labels) == n) for n in objects}
     size, tables = next(iter(truth.masks.values())).shape, []
     for sheet in sheets:
         labels = sheet.labels(frame, size)

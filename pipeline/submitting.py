@@ -18,7 +18,7 @@ from sayseg.pipeline.datasets.dataset import Dataset, annotators
 from sayseg.pipeline.datasets.find import open_dataset
 from sayseg.pipeline.files import replacing
 from sayseg.pipeline.outputs.results import Results
-from sayseg.pipeline.predictions import Masks, merged, predictions_in
+from sayseg.pipeline.predictions import Masks, merged, predictions_in, results_for
 from sayseg.stages.mask_files import as_png
 
 ROOTS = {"ytvos": "Annotations/", "mevis": "", "davis": ""}
@@ -45,16 +45,17 @@ def submit(
     format: str | None = None,
     split: str | None = None,
     fill: bool = False,
+    mixed: bool = False,
 ) -> int:
     """Write and check the zip, and return how many pictures it holds. With ``fill``, gaps become empty masks."""
     data, folder, file = open_dataset(dataset, split), Path(folder), Path(file)
     format = _formats(data, format)[0]
-    results = Results(folder)
-    predictions = predictions_in(results)
+    results = results_for(data, folder, mixed=mixed, gaps=fill, remedy="--fill for empty masks there")
+    predictions = predictions_in(results, mixed=mixed)
     wanted: dict[str, Wanted] = {}
     if file.exists() and not _is_ours(file):
         raise UsageError(f"{file} exists and sayseg did not write it: choose another name")
-    with replacing(file) as draft:
+    with replacing(file) as draft, results.undisturbed():
         with ZipFile(draft, "w") as archive, ThreadPoolExecutor() as pool:
             archive.comment = _COMMENT
             for video, entry in data.videos.items():
@@ -102,17 +103,15 @@ def _members(dataset: Dataset, video: str, format: str) -> tuple[list[_Member], 
 
 
 def _gaps(results: Results, video: str, masks: Masks, frames: Sequence[str]) -> Iterator[str]:
-    if masks:
-        results.require_reached(video)
-    record = results.videos.get(video, {})
-    if record.get("stopped_early"):
-        yield f"--until stopped it at step {[*record['recipe']][-1]}"
+    queries = results[video].queries if video in results.stored else {}
     for id_, present in masks.items():
-        query = record.get("queries", {}).get(id_, {})
-        if "error" in query:
-            yield f"query {id_} of {video} failed ({query['error']})"
+        query = queries.get(id_)
+        if query and (settings := results[video].settings_of(id_)).stopped_early:
+            yield f"--until stopped it at step {[*settings.recipe][-1]}"
+        if query and query.error:
+            yield f"query {id_} of {video} failed ({query.error})"
         yield from (f"{video}/{id_}/{frame}.png is missing" for frame in frames if frame not in present)
-        if "steps" in query and (examined := [*query["steps"].values()][-1]["examined"]) < len(frames):
+        if query and query.steps and (examined := [*query.steps.values()][-1].examined) < len(frames):
             yield f"only {examined} of the {len(frames)} frames of {video}/{id_} were examined"
 
 

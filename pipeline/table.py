@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from sayseg.errors import UsageError
+from sayseg.pipeline.outputs.records import words_of
 from sayseg.pipeline.rows import COLUMNS, Row, plain, read_rows
 from sayseg.pipeline.video.finding import MOVIES, Job
 from sayseg.stages.picture_files import PICTURES
@@ -24,7 +25,7 @@ log = logging.getLogger(__name__)
 def with_table(jobs: Sequence[Job], table: Path, source: Path | None, uses_keyframes: bool) -> list[Job]:
     """Give each video the queries of its rows, and no others."""
     queries: dict[str, dict[str, Query]] = defaultdict(dict)
-    numbered: dict[str, set[str]] = defaultdict(set)
+    numbered: dict[str, dict[str, str | None]] = defaultdict(dict)
     ignored: set[str] = set()
 
     def add(video: str, row: Row, place: str) -> None:
@@ -36,7 +37,7 @@ def with_table(jobs: Sequence[Job], table: Path, source: Path | None, uses_keyfr
         if queries[video].setdefault(query.id.casefold(), query) is not query:
             raise UsageError(f"{video} already has a query {query.id}")
         if not row.get("id"):
-            numbered[video].add(query.id)
+            numbered[video][query.id] = words_of(query)
 
     _apply(add, jobs, table, source)
     if not queries:

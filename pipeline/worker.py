@@ -1,59 +1,68 @@
 """Everything that happens to one video. It is the same in the calling process, a child and a cluster's node."""
 
+import errno
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from sayseg.errors import InputError
 from sayseg.pipeline.answer import Answer
 from sayseg.pipeline.cache import Cache
-from sayseg.pipeline.outputs.output import Output
+from sayseg.pipeline.outputs.records import Source
+from sayseg.pipeline.outputs.writer import Outcome, Writer
 from sayseg.pipeline.provenance import Provenance
-from sayseg.pipeline.request import Request, Work
+from sayseg.pipeline.request import Request
 from sayseg.pipeline.runner import Runner, StepProgress
+from sayseg.pipeline.video.finding import Job
+from sayseg.pipeline.work import Work
 from sayseg.stages.query import Query
+from sayseg.stages.video import Video
+
+_ENDS_THE_RUN = errno.ENOSPC, errno.EDQUOT, errno.EROFS  # the next video would meet these too
 
 
 @dataclass(frozen=True)
 class Done:
     answers: Sequence[Answer]
-    record: dict[str, Any]
-    """The video's entry in results.json."""
+    is_stored: bool = True
+    """False if the video failed, and its earlier result stands."""
 
 
 class Worker:
     def __init__(self, request: Request, work: Work, cache: Path) -> None:
-        self._request, self._jobs, self._cache = request, work.jobs, Cache(cache)
+        self._request, self._work, self._cache = request, work, Cache(cache)
         self._runner = Runner(request.recipe, self._cache, request.runtime)
-        self._output = request.out and Output(request.out, request.written)
-        self._provenance = Provenance(request, work, self._cache)
+        self._writer = request.out and Writer(request.out, self._cache, request.add, work.read)
+        self._provenance = Provenance(request.recipe, work.settings, self._cache)
 
     def do(self, number: int, progress: StepProgress = lambda step, done, total: None) -> Done:
-        job, noise = self._jobs[number], self._request.noise
+        job, noise = self._work.jobs[number], self._request.noise
         try:
             progress("reading", 0, 0)
-            _, video = self._request.span.of(lambda: job.open(self._cache))
+            whole, video = self._request.span.of(lambda: job.open(self._cache))
             heard = [noise.added(query, self._cache) for query in job.queries] if noise else job.queries
             answers = [*map(_as_asked, self._runner.answer(video, heard, progress), job.queries)]
-            if self._output:
+            if self._writer:
                 progress("writing", 0, 0)
-                self._output.write(video, answers, self._cache)
+            return self._store(job, answers, whole)
         except InputError as error:
             return self.give_up(number, str(error))
-        return self._done(answers)
+        except OSError as error:
+            if error.errno in _ENDS_THE_RUN:
+                raise
+            return self.give_up(number, f"a file of it cannot be read or written: {error}")
 
     def give_up(self, number: int, why: str) -> Done:
-        job = self._jobs[number]
-        if self._output:
-            self._output.remove(job.name)  # masks from an earlier run would pass for this one's
-        return self._done([Answer(job.name, query, error=why) for query in job.queries])
+        job = self._work.jobs[number]
+        return self._store(job, [Answer(job.name, query, error=why) for query in job.queries], None)
 
-    def _done(self, answers: Sequence[Answer]) -> Done:
-        if not self._output:
-            return Done(answers, {})
-        queries = {answer.query.id: answer.to_json() for answer in answers}
-        return Done(answers, self._provenance.to_json(self._runner.runtime) | {"queries": queries})
+    def _store(self, job: Job, answers: Sequence[Answer], whole: Video | None) -> Done:
+        if not self._writer:
+            return Done(answers)
+        path = str(job.path.absolute()) if job.path else None
+        source = Source(path=path, stamp=job.stamp, digest=whole.digest if whole else None)
+        settings, request = self._provenance.settings(self._runner.runtime), self._work.plan.requests[job.name]
+        return Done(answers, self._writer.write(Outcome(job, request, settings, source, answers, whole)))
 
 
 def _as_asked(answer: Answer, query: Query) -> Answer:

@@ -17,14 +17,14 @@ if TYPE_CHECKING:
     from sayseg.pipeline.batch import Progress
     from sayseg.pipeline.comparing import Change, compare
     from sayseg.pipeline.outputs.exporting import export
-    from sayseg.pipeline.report.index import report
+    from sayseg.pipeline.outputs.publishing import report
     from sayseg.pipeline.scoring import score
     from sayseg.pipeline.submitting import check, submit
     from sayseg.stages.query import Query
     from sayseg.stages.runtime import unload
     from sayseg.stages.track import Track
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Answer",
@@ -57,7 +57,7 @@ _HOMES = {
     "check": "pipeline.submitting",
     "compare": "pipeline.comparing",
     "export": "pipeline.outputs.exporting",
-    "report": "pipeline.report.index",
+    "report": "pipeline.outputs.publishing",
     "run": "pipeline.api",
     "score": "pipeline.scoring",
     "submit": "pipeline.submitting",

@@ -1,7 +1,7 @@
 """A track: one query's masks through a video, and how they came about."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
 from typing import Any, Self
@@ -47,6 +47,15 @@ class Track:
         """The mean IoU on the frames that both examined, or 1 if there is none."""
         shared = self.masks.keys() & other.masks.keys()
         return fmean(self.masks[index].overlap(other.masks[index]) for index in shared) if shared else 1.0
+
+    def shifted(self, offset: int, length: int) -> Self:
+        """Return the track on a stretch of ``length`` frames in which its first frame has the index ``offset``."""
+        if (offset, length) == (0, self.length):
+            return self
+        masks = {index + offset: mask for index, mask in self.masks.items()}
+        return replace(
+            self, length=length, masks=masks, seeded_at=None if self.seeded_at is None else self.seeded_at + offset
+        )
 
     def to_json(self) -> dict[str, Any]:
         masks = map(self.masks.get, range(self.length))

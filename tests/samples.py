@@ -186,3 +186,25 @@ def heard_and_seen(path):
         loud += [*frame.time + np.flatnonzero(abs(mono.to_ndarray()[0]) > 0.2) / frame.rate]
     beeps = [time for time, before in zip(loud, [-1, *loud], strict=False) if time - before > 0.1]
     return beeps, [frame.time for frame in frames if isinstance(frame, av.VideoFrame)], timecode
+
+
+def stop_at(video):
+    """A progress callback that presses Ctrl-C when the run comes to a video."""
+
+    def progress(now):
+        if now.video == video:
+            raise KeyboardInterrupt
+
+    return progress
+
+
+def report_rows(out="out"):
+    page = Path(out, "report.html").read_text()
+    rows = json.loads(page.partition('type="application/json">')[2].partition("</script>")[0])["rows"]
+    return {(row["video"], row["id"]): row for row in rows}
+
+
+def files_in(folder):
+    return {
+        file.relative_to(folder).as_posix(): file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()
+    }

@@ -73,18 +73,6 @@ def test_an_incomplete_run_is_refused_unless_filled(options, spoil, cause, run, 
     assert sayseg.check("s.zip", "set") == []
 
 
-def test_an_earlier_runs_masks_do_not_pass_for_a_stopped_runs(run, cli):
-    def stop(progress):
-        if progress.video == "b":
-            raise KeyboardInterrupt
-
-    run()
-    with pytest.raises(KeyboardInterrupt):
-        run(progress=stop)
-    for command in ["submit", "--zip", "s.zip", "--dataset"], ["score", "--truth"], ["score", "--steps", "--truth"]:
-        assert "did not get to b" in cli(*command, "set", "out").stderr
-
-
 def test_only_our_own_zip_is_replaced(run):
     run()
     for _ in range(2):
@@ -147,7 +135,7 @@ def test_pycocotools_reads_both_json_formats(run):
     coco = COCO("coco.json")
     last = coco.imgToAnns[12][2]
     assert (coco.imgs[12]["file_name"], last["expression"], last["bbox"]) == (
-        "b/00025",
+        "b/00025.jpg",
         "the green one",
         [40, 25, 12, 8],
     )

@@ -13,7 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 import sayseg
 from sayseg.stages.mask import Mask
 
-from samples import DEMO, clip, save_frames, save_movie
+from samples import DEMO, clip, save_frames, save_movie, stop_at
 
 CHROMIUM = shutil.which("chromium")
 FRAMES, RED, GREEN = clip()
@@ -121,3 +121,23 @@ def test_truth_can_be_named_afterwards(run, cli):
     assert '"score": 100' not in Path("out/report.html").read_text()
     assert '"score": 100' in sayseg.report("out", truth="set").read_text()
     assert (cli("report", "out", "--truth", "given").code, cli("report", "given").code) == (2, 2)
+
+
+def test_a_stopped_rerun_is_said_to_be_one_and_shows_no_outdated_score(run, opened):
+    run()
+    save_frames("given/c[1]/2", {10: RED[2]})
+    with pytest.raises(KeyboardInterrupt):
+        sayseg.run("set", refer="given", out="out", progress=stop_at("c[1]"))
+    page = opened()
+    expect(page.get_by_role("alert")).to_contain_text("did not get to c[1]")
+    expect(page.locator("#totals")).to_contain_text("6 found, 0 not found, 0 failed, 3 outdated")
+    expect(page.locator("nav tbody tr").last.locator("td").nth(1)).to_be_empty()
+
+
+def test_a_page_that_is_older_than_a_result_does_not_show_it(run, opened):
+    run()
+    older = Path("out/report.html").read_text()
+    save_frames("given/a/0", {10: GREEN[2]})
+    run()
+    Path("out/report.html").write_text(older)
+    expect(opened().locator("main")).to_contain_text("A later run has replaced this result")

@@ -12,7 +12,7 @@ from samples import clip, heard_and_seen, save_frames, save_talkie
 FRAMES, RED, _ = clip(30)
 
 
-@pytest.fixture(params=["out/overlays/a.mp4"])
+@pytest.fixture(params=["out/overlays/a.mp4", "mattes/a/0.mov"])
 def written(request):
     def write(source, **options):
         save_frames("given/a/0", RED)

@@ -1,7 +1,9 @@
 """What a release stored opens whole today. Add a folder for each release that changes a format, and edit none."""
 
 import json
+import os
 import shutil
+import time
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +13,13 @@ import torch
 import sayseg
 from sayseg.stages.networks import architecture
 
-from samples import clip, load_masks, save_frames
+from samples import clip, load_masks, save, save_frames
 
-pytestmark = pytest.mark.parametrize(
-    "stored", sorted(Path(__file__).parent.glob("data/stored-*")), ids=lambda p: p.name
-)
+DATA = Path(__file__).parent / "data"
+every_release = pytest.mark.parametrize("stored", sorted(DATA.glob("stored-*")), ids=lambda folder: folder.name)
 
 
+@every_release
 def test_a_run_gives_every_steps_masks_and_its_report(stored):
     _, red, green = clip(3)
     shutil.copytree(stored / "run", "run")
@@ -27,6 +29,7 @@ def test_a_run_gives_every_steps_masks_and_its_report(stored):
     assert '"found"' in sayseg.report("run").read_text()
 
 
+@every_release
 def test_a_recipe_runs_into_its_old_folder(stored):
     frames, red, _ = clip(3)
     shutil.copytree(stored, ".", dirs_exist_ok=True)
@@ -36,8 +39,46 @@ def test_a_recipe_runs_into_its_old_folder(stored):
     assert np.array_equal(load_masks("run/masks/clip/0"), red)
 
 
+@pytest.fixture
+def stopped():
+    """Format 1, with masks and overlays, after a rerun that was killed: a is only noted, and b has lost its record."""
+    shutil.copytree(DATA / "stored-0.1.0/stopped", "out")
+    for ledger in Path("out/.written").iterdir():
+        ledger.touch()  # it was written last, which a checkout forgets
+    for video in "ab":
+        save_frames(f"in/{video}", clip(3)[0])
+        save_frames(f"given/{video}/0", clip(3)[2])
+    return lambda **options: sayseg.run("in", refer="given", propagate="none", out="out", **options)
+
+
+def test_a_stopped_run_of_format_1_is_known_as_one_and_reading_changes_nothing(stopped):
+    before = {file: file.read_bytes() for file in Path("out").rglob("*") if file.is_file()}
+    with pytest.raises(sayseg.InputError, match="did not get to b"):
+        sayseg.export("out", "all")
+    sayseg.export("out", "some", partial=True)
+    assert np.array_equal(load_masks("some/a/1"), clip(3)[2])
+    assert before == {file: file.read_bytes() for file in Path("out").rglob("*") if file.is_file()}
+
+
+def test_a_run_into_format_1_replaces_its_files_and_keeps_the_users(stopped):
+    painted = save("out/masks/b/1/00001.png", clip(3)[1][0]).read_bytes()
+    Path("out/overlays/a.mp4").write_text("cut by hand")
+    os.utime("out/overlays/a.mp4", (time.time() + 1,) * 2)
+    stopped()
+    assert all(np.array_equal(load_masks(f"out/masks/{video}/0"), clip(3)[2]) for video in "ab")
+    assert [file.read_bytes() for file in Path("out").glob("masks/*/1/*")] == [painted]
+    assert [file.read_text() for file in Path("out/edited").rglob("*.*")] == ["cut by hand"]
+    assert json.loads(Path("out/results.json").read_text())["unfinished"] == []
+
+
+def test_queries_can_be_added_to_format_1(stopped):
+    stopped(queries=[sayseg.Query("0")], only="a", add=True)
+    assert np.array_equal(load_masks("out/masks/a/1"), clip(3)[2])
+    assert [*json.loads(Path("out/tracks/a.json").read_text())["tracks"]] == ["0", "1"]
+
+
 @pytest.mark.parametrize("network", ["ReferFormer", "AOT", "DeAOT"])
-def test_a_trained_networks_settings_names_and_shapes_fit(stored, network):
-    saved = json.loads((stored / f"{network.lower()}.json").read_bytes())
+def test_a_trained_networks_settings_names_and_shapes_fit(network):
+    saved = json.loads((DATA / f"stored-0.1.0/{network.lower()}.json").read_bytes())
     torch.save(saved | {"model": {name: torch.zeros(shape) for name, shape in saved["model"].items()}}, "trained.pth")
     assert architecture(Path("trained.pth")).startswith(f"{network} tiny")

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -58,7 +59,7 @@ class Still:
         return None
 
     def follow(self, frame, seed):
-        return lambda _: Mask.encode(seed, 0.5)
+        return SimpleNamespace(step=lambda _: Mask.encode(seed, 0.5), save=bytes)
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import sys
 import typer
 
 from sayseg.pipeline.cli import cache, deliver, inspect, recipe, run, score, train, weights
+from sayseg.pipeline.cli.shared import stop_cleanly_on_sigterm
 from sayseg.stages.heap import tune_allocator
 
 app = typer.Typer(
@@ -26,6 +27,7 @@ app.add_typer(weights.app, name="weights")
 
 def main() -> None:
     tune_allocator()
+    stop_cleanly_on_sigterm()
     log = logging.getLogger("sayseg")
     log.setLevel(logging.INFO)
     log.addHandler(_ToStandardError())

@@ -20,7 +20,7 @@ def cache(
 ) -> None:
     """Show what a cache holds, and prune it. Masks, overlays and final tracks are never touched."""
     from sayseg.pipeline.cache import Cache
-    from sayseg.pipeline.outputs.results import is_output
+    from sayseg.pipeline.outputs.layout import is_output
 
     with explained():
         if not (root := folder / "cache" if is_output(folder) else folder).is_dir():

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from sayseg.pipeline.cli.shared import Split, explained
+from sayseg.pipeline.cli.shared import Mixed, Split, explained
 
 Challenge = Annotated[Path, Option("--dataset", metavar="DATASET", help="The challenge's data set.")]
 Format = Annotated[str | None, Option(metavar="NAME", help="ytvos, mevis or davis. [default: the data set's own]")]
@@ -19,12 +19,13 @@ def submit(
     format: Format = None,
     split: Split = None,
     fill: Annotated[bool, Option("--fill", help="Accept an incomplete run, with empty masks in its gaps.")] = False,
+    mixed: Mixed = False,
 ) -> None:
     """Write a challenge's zip, and check it."""
     from sayseg.pipeline import submitting
 
     with explained():
-        count = submitting.submit(folder, dataset, file, format=format, split=split, fill=fill)
+        count = submitting.submit(folder, dataset, file, format=format, split=split, fill=fill, mixed=mixed)
     typer.echo(f"{file}: {count} masks, checked")
 
 
@@ -48,10 +49,13 @@ def export(
     to: Annotated[Path, Option(metavar="PATH", help="A new folder, or a new file for coco and ytvis.")],
     format: Annotated[str, Option(metavar="NAME", help="png, coco, ytvis or matte.")] = "png",
     step: Annotated[str | None, Option(metavar="NAME", help="A cached step, instead of the last.")] = None,
+    pictures: Annotated[bool, Option(help="Write the frames that coco and ytvis name, beside the file.")] = True,
+    partial: Annotated[bool, Option("--partial", help="Accept an unfinished run, and leave its gaps out.")] = False,
+    mixed: Mixed = False,
 ) -> None:
     """Write a run's tracks for other tools."""
     from sayseg.pipeline.outputs import exporting
 
     with explained():
-        exporting.export(folder, to, format=format, step=step)
+        exporting.export(folder, to, format=format, step=step, pictures=pictures, partial=partial, mixed=mixed)
     typer.echo(to)

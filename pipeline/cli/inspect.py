@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from sayseg.pipeline.cli.shared import Split, explained
+from sayseg.pipeline.cli.shared import Mixed, Split, explained
 
 Truth = Annotated[
     Path | None, Option(metavar="DATASET", help="Annotations to score against. [default: the run's own data set]")
@@ -17,8 +17,8 @@ Truth = Annotated[
 
 
 def report(folder: Annotated[Path, Argument(metavar="DIR")], truth: Truth = None, split: Split = None) -> None:
-    """Write a run's report.html again, and print where it is."""
-    from sayseg.pipeline.report.index import report
+    """Write a run's results.json and report.html again, and print where the page is."""
+    from sayseg.pipeline.outputs.publishing import report
 
     with explained():
         typer.echo(report(folder, truth=truth, split=split))
@@ -30,12 +30,13 @@ def compare(
     truth: Truth = None,
     split: Split = None,
     as_json: Annotated[bool, Option("--json", help="Print a JSON list, with the unchanged queries too.")] = False,
+    mixed: Mixed = False,
 ) -> None:
     """For each query of two runs, name the first step whose masks differ, and the change in J&F."""
     from sayseg.pipeline.comparing import compare
 
     with explained():
-        changes = compare(first, second, truth=truth, split=split)
+        changes = compare(first, second, truth=truth, split=split, mixed=mixed)
     if as_json:
         typer.echo(json.dumps([*map(asdict, changes)]))
         return

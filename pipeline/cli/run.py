@@ -36,6 +36,7 @@ def run(
     queries: Annotated[
         Path | None, Option(metavar="FILE", help="A CSV, TSV or JSON table: video, text or recording, id, target.")
     ] = None,
+    add: Annotated[bool, Option("--add", help="Keep the queries that the videos already have in --out.")] = False,
     corrections: Annotated[
         Path | None, Option(metavar="FILE", help="A table that changes queries: video, id, text, keyframe or mask.")
     ] = None,
@@ -81,11 +82,12 @@ def run(
     """Segment the objects that the queries mean. Queries are numbered from 0 in the order given."""
     from sayseg.pipeline.cli.watch import watch
     from sayseg.pipeline.noising import Noise
-    from sayseg.pipeline.outputs.output import OPTIONAL
+    from sayseg.pipeline.outputs.layout import OPTIONAL
     from sayseg.pipeline.preview import preview
     from sayseg.pipeline.recipe import Changes, load_recipe
     from sayseg.pipeline.request import Request
     from sayseg.pipeline.video.part import Span
+    from sayseg.pipeline.work import work_for
     from sayseg.stages.runtime import Runtime
 
     given: dict[str, Iterator[str | Path]] = {"text": iter(text or ()), "speech": iter(speech or ())}
@@ -111,10 +113,11 @@ def run(
             shard,
             workers,
             ray,
+            add,
         )
         if not dry_run:
-            raise typer.Exit(watch(request, request.work()))
-        for line in preview(request, request.work()):
+            raise typer.Exit(watch(request, work_for(request)))
+        for line in preview(request, work_for(request)):
             typer.echo(line)
 
 

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from sayseg.errors import UsageError
-from sayseg.pipeline.cli.shared import Split, explained
+from sayseg.pipeline.cli.shared import Mixed, Split, explained
 
 if TYPE_CHECKING:
     from sayseg.eval.scores import Scores
@@ -30,10 +30,12 @@ def score(
     sweep: Annotated[bool, Option("--sweep", help="Score the last vote, or --step, at every threshold.")] = False,
     table: Annotated[Path | None, Option(metavar="FILE", help="Write each expression's scores: .csv or .json.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    mixed: Mixed = False,
 ) -> None:
     """Measure J and F, from 0 to 100, and the protocol's own figures."""
     from sayseg.pipeline import ablation, scoring
     from sayseg.pipeline.datasets.find import open_dataset
+    from sayseg.pipeline.predictions import results_for
 
     with explained():
         if table and table.suffix.lower() not in (".csv", ".json"):
@@ -41,14 +43,15 @@ def score(
         if steps and (sweep or step):
             raise UsageError("--steps scores every step, so it goes with neither --step nor --sweep")
         if steps or sweep:
-            scorer = scoring.Scorer(open_dataset(truth, split), protocol)
-            rows = dict(
-                ablation.every_step(folder, scorer) if steps else ablation.every_threshold(folder, step, scorer)
-            )
+            scorer = scoring.Scorer(dataset := open_dataset(truth, split), protocol)
+            results = results_for(dataset, folder, mixed=mixed)
+            each = ablation.every_step(results, scorer) if steps else ablation.every_threshold(results, step, scorer)
+            with results.undisturbed():
+                rows = dict(each)
             printed = {name: scores.to_json() for name, scores in rows.items()}
             details = [{"step": name, **row} for name, scores in rows.items() for row in scores.rows()]
         else:
-            rows = {"": scoring.score(folder, truth, protocol=protocol, split=split, step=step)}
+            rows = {"": scoring.score(folder, truth, protocol=protocol, split=split, step=step, mixed=mixed)}
             printed, details = rows[""].to_json(), rows[""].rows()
         if table:
             _write(table, details)

@@ -9,10 +9,10 @@ import typer
 
 from sayseg.pipeline.answer import Answer
 from sayseg.pipeline.batch import run_batch
-from sayseg.pipeline.request import Request, Work
+from sayseg.pipeline.cli.shared import Terminated
+from sayseg.pipeline.request import Request
 from sayseg.pipeline.terminal import Display
-
-_INTERRUPTED = 128 + signal.SIGINT
+from sayseg.pipeline.work import Work
 
 
 def watch(request: Request, work: Work) -> int:
@@ -28,9 +28,9 @@ def watch(request: Request, work: Work) -> int:
                         failures[answer.video, answer.error].append(answer.query.id)
                 with display.paused():
                     typer.echo("\n".join(map(_summary, answers)))
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as stop:
         typer.echo(f"stopped after {finished} of {len(work.jobs)} videos: the same command does the rest", err=True)
-        return _INTERRUPTED
+        return 128 + (signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT)
     finally:
         if failures:
             rows = [(video, " ".join(ids), why) for (video, why), ids in failures.items()]

@@ -34,10 +34,16 @@ class A2d(Dataset):
     root: Path
 
     def open(self, video: str, memory: Memory) -> Video:
-        return Movie(video, self.root / "Release/clips320H" / f"{video}.mp4", memory)
+        return Movie(video, self.video_path(video), memory)
+
+    def video_path(self, video: str) -> Path:
+        return self.root / "Release/clips320H" / f"{video}.mp4"
+
+    def annotations_path(self, video: str) -> Path:
+        return self.root / "text_annotations/a2d_annotation_with_instances" / video
 
     def truths(self, video: str) -> Truths:
-        home = self.root / "text_annotations/a2d_annotation_with_instances" / video
+        home = self.annotations_path(video)
         if not (files := sorted(home.glob("[0-9]*.h5"))):
             raise UsageError(f"there is no truth to score against: {home} holds no annotation")
         return {f"{int(file.stem) - 1:05d}": partial(self._truth, video, file) for file in files}
@@ -67,11 +73,18 @@ class Jhmdb(Dataset):
     def open(self, video: str, memory: Memory) -> Video:
         return FrameFiles(video, frame_files(self.homes[video], None), memory)
 
+    def video_path(self, video: str) -> Path:
+        return self.homes[video]
+
+    def annotations_path(self, video: str) -> Path:
+        home = self.homes[video]
+        return home.parents[2] / "puppet_mask" / home.parent.name / video / "puppet_mask.mat"
+
     def truths(self, video: str) -> Truths:
         from scipy.io import loadmat
 
         home = self.homes[video]
-        if not (file := home.parents[2] / "puppet_mask" / home.parent.name / video / "puppet_mask.mat").is_file():
+        if not (file := self.annotations_path(video)).is_file():
             raise UsageError(f"there is no truth to score against: {file} does not exist")
         masks = np.atleast_3d(loadmat(file)["part_mask"]).transpose(2, 0, 1) > 0
         ids = self.videos[video].expressions

@@ -5,12 +5,15 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from sayseg.errors import UsageError
+from sayseg.pipeline.cache import key_of
+from sayseg.pipeline.files import stamp_of
 from sayseg.pipeline.video.finding import Job
 from sayseg.stages.mask import Pixels
 from sayseg.stages.query import Query, require_plain_name
@@ -70,6 +73,18 @@ class Dataset(ABC):
     def open(self, video: str, memory: Memory) -> Video: ...
 
     @abstractmethod
+    def video_path(self, video: str) -> Path:
+        """Its file, or its folder of frames."""
+
+    @abstractmethod
+    def annotations_path(self, video: str) -> Path:
+        """The file or the folder that ``truths`` reads."""
+
+    def stamp(self, video: str) -> str:
+        """Return a hash that changes whenever the video's truth does."""
+        return key_of([stamp_of(self.annotations_path(video)), self.videos[video].model_dump()])
+
+    @abstractmethod
     def truths(self, video: str) -> Truths:
         """Raises ``UsageError`` if the data set has no annotations for the video."""
 
@@ -84,6 +99,7 @@ class Dataset(ABC):
                 partial(self.open, name),
                 [Query(id_, said.exp) for id_, said in entry.expressions.items()],
                 partial(len, entry.frames or ()),
+                self.video_path(name),
             )
             for name, entry in self.videos.items()
         ]

@@ -30,12 +30,18 @@ class Framed(Dataset):
     def open(self, video: str, memory: Memory) -> Video:
         return FrameFiles(video, self._files(video), memory)
 
+    def video_path(self, video: str) -> Path:
+        return self.pictures / video
+
+    def annotations_path(self, video: str) -> Path:
+        return self.annotations / video
+
     def outline(self, video: str) -> tuple[Sequence[str], tuple[int, int]]:
         files = self._files(video)
         return [file.stem for file in files], size_of(files[0])
 
     def truths(self, video: str) -> Truths:
-        entry, home = self.videos[video], self.annotations / video
+        entry, home = self.videos[video], self.annotations_path(video)
         if not (present := [file.stem for file in visible(home) if file.suffix == ".png"] if home.is_dir() else []):
             raise UsageError(f"there is no truth to score against: {home} holds no annotation")
         objects = {}
@@ -46,7 +52,7 @@ class Framed(Dataset):
         return {frame: partial(_truth, home / f"{frame}.png", objects) for frame in entry.frames or present}
 
     def _files(self, video: str) -> list[Path]:
-        return frame_files(self.pictures / video, self.videos[video].frames)
+        return frame_files(self.video_path(video), self.videos[video].frames)
 
 
 def frame_files(folder: Path, frames: Sequence[str] | None) -> list[Path]:

@@ -70,6 +70,9 @@ def _open(folder: Path, meta: Path, avos: Path | None = None) -> Dataset:
 
 @dataclass(frozen=True)
 class Mevis(Framed):
+    def annotations_path(self, video: str = "") -> Path:
+        return self.pictures.with_name("mask_dict.json")
+
     def truths(self, video: str) -> Truths:
         frames, size = self.outline(video)
         wanted = {id_: expression.anno_id or [] for id_, expression in self.videos[video].expressions.items()}
@@ -80,7 +83,7 @@ class Mevis(Framed):
 
     @cached_property
     def _masks(self) -> dict[str, list[Any]]:
-        if not (file := self.pictures.with_name("mask_dict.json")).is_file():
+        if not (file := self.annotations_path()).is_file():
             raise UsageError(f"there is no truth to score against: {file} does not exist")
         return read_json(file, dict[str, list[Any]])
 

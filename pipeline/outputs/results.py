@@ -1,116 +1,180 @@
-"""results.json: what became of each query, and where each step's track is kept.
-
-A finished video gets a small note of its own. The notes count as results at once, and are merged into the file later,
-so neither a kill nor another process in the same folder loses any.
-"""
+"""A run's results. Every command reads an output folder through this."""
 
 import json
-from collections.abc import Collection, Mapping
-from contextlib import suppress
+import logging
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from filelock import BaseFileLock, FileLock
+from pydantic import ValidationError
 
-from sayseg.errors import InputError, UsageError
-from sayseg.pipeline.cache import Cache, key_of
-from sayseg.pipeline.files import natural, write_json
+from sayseg.errors import InputError, SaysegError, UsageError
+from sayseg.pipeline.cache import Cache
+from sayseg.pipeline.files import natural
+from sayseg.pipeline.outputs import layout
+from sayseg.pipeline.outputs.due import Due, read_due
+from sayseg.pipeline.outputs.earlier_formats import noted_records, videos_with_ledgers
+from sayseg.pipeline.outputs.records import VideoRecord, to_json
+from sayseg.pipeline.outputs.stored import Stored, checksum_of, read_stored, stored_of
+from sayseg.pipeline.outputs.tracks_file import TracksFile
+from sayseg.pipeline.outputs.transaction import finish_all, is_moving
 from sayseg.stages.track import Track
 
-FORMAT = 1
-FILE = "results.json"
-
-_SIGNATURE = "sayseg_results"
-_NOTES = ".finished"
+log = logging.getLogger(__name__)
 
 
-def is_output(folder: Path) -> bool:
-    """Whether a run wrote this folder."""
-    if not (folder / FILE).is_file():
-        return False
-    with (folder / FILE).open("rb") as stream:
-        return f'"{_SIGNATURE}"'.encode() in stream.read(64)
-
-
+@dataclass
 class Results:
-    def __init__(self, folder: Path) -> None:
-        """Read what earlier runs recorded. A damaged file records nothing."""
-        self.folder = folder
-        try:
-            self.videos: dict[str, Any] = (
-                json.loads((folder / FILE).read_bytes())["videos"] if is_output(folder) else {}
-            )
-        except (ValueError, LookupError):
-            self.videos = {}
-        self.notes = sorted((folder / _NOTES).glob("*.json"))
-        for file in self.notes:
-            with suppress(FileNotFoundError, ValueError):
-                self.videos |= json.loads(file.read_bytes())
-        self._document: tuple[str, dict[str, Any]] | None = None
+    folder: Path
+    stored: Mapping[str, Stored]
+    """By the video's name, in natural order."""
+    due: Mapping[str, Due]
+    """Some of these may have been made since."""
+    damaged: Collection[Path] = ()
+    """Records that cannot be read."""
+    _tracks_file: TracksFile | None = field(default=None, init=False)
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        """A folder that no run wrote has no results. One of a newer format is refused before anything is touched."""
+        layout.require_known_format(folder / layout.RESULTS, layout.format_of(folder))
+        published = _published(folder)
+        finish_all(folder)
+        due = read_due(folder)  # before the records, for a run that ends while they are read
+        files = {file: read_stored(file) for file in (folder / layout.STATE).glob("records/*.json")}
+        stored = {each.name: each for each in files.values() if each}
+        for name, record in (published.get("videos", {}) | noted_records(folder)).items():
+            if name not in stored and ".." not in name.split("/"):
+                with suppress(ValidationError):
+                    stored[name] = Stored(name=name, record=record)
+        if due is None:
+            forgotten = [name for name in videos_with_ledgers(folder) if name not in stored]
+            due = dict.fromkeys([*published.get("unfinished", ()), *forgotten], Due())
+        due |= read_due(folder) or {}  # and after them, for one that starts
+        damaged = {file for file, each in files.items() if not each}
+        damaged -= {layout.state_path(folder, "records", name) for name in stored if damaged}
+        return cls(folder, {name: stored[name] for name in sorted(stored, key=_naturally)}, due, damaged)
 
     @classmethod
     def of_run(cls, folder: Path) -> Self:
-        if not is_output(folder):
+        if not layout.is_output(folder):
             raise UsageError(f"{folder} holds no sayseg run")
-        return cls(folder)
+        return cls.open(folder)
 
-    def require_reached(self, video: str) -> None:
-        """A run that was stopped may leave an earlier run's masks for the videos that it did not reach."""
-        if video not in self.videos and is_output(self.folder):
-            raise InputError(f"the run in {self.folder} did not get to {video}: run the same command again")
+    def __getitem__(self, video: str) -> VideoRecord:
+        return self.stored[video].record
 
-    @property
-    def steps(self) -> dict[str, Any]:
-        """Each step's settings. Raises ``UsageError`` unless all the videos ran one recipe."""
-        recipes = [video["recipe"] for video in self.videos.values()]
-        if not recipes:
-            raise UsageError(f"{self.folder} holds no finished sayseg run, so it has no steps")
-        if any(recipe != recipes[0] for recipe in recipes):
-            raise UsageError(f"the videos in {self.folder} ran different recipes, so they have no steps in common")
-        return recipes[0]
+    def unfinished(self) -> dict[str, str]:
+        """Say, for each video that a run set out to make and did not, why not."""
+        return {
+            name: f"failed on {name} ({due.error})" if due.error else f"did not get to {name}"
+            for name, due in self.due.items()
+            if name not in self.stored or self.stored[name].request != due.request
+        }
 
-    def document(self, video: str) -> dict[str, Any] | None:
-        """Return the video's file of final tracks, which also has its frames' names and times."""
-        if video not in self.videos or not (file := self.folder / "tracks" / f"{video}.json").is_file():
-            return None
+    def mixture(self) -> str | None:
+        """Say how the videos' settings differ, if they do."""
+        made = [(name, stored.record) for name, stored in self.stored.items() if stored.record.answered]
+        for name, record in made[1:]:
+            if differences := made[0][1].differences(record):
+                return f"{made[0][0]} and {name} were made with different settings ({'; '.join(differences)})"
+        return None
+
+    def current(self, wanted: Collection[str] | None, *, mixed: bool, gaps: bool, remedy: str = "") -> Self:
+        """Return the results of these videos, or of all, if they are whole and of one run. Else raise ``InputError``.
+
+        With ``gaps``, a video that has no current result is left out. ``remedy`` names the option for that.
+        With ``mixed``, whatever result each video has is taken.
+        """
+        unfinished = self.unfinished()
+        names = [*{**self.stored, **unfinished}] if wanted is None else wanted
+        missing = {name: why for name in names if (why := self._gap(name, unfinished, mixed))}
+        missing |= {str(file): f"has a damaged record, {file}" for file in self.damaged if wanted is None}
+        if missing:
+            others = f", and {len(missing) - 1} more video(s) have no current result" * (len(missing) > 1)
+            cause = f"the run in {self.folder} {next(iter(missing.values()))}{others}"
+            if not gaps:
+                advice = "run the same command again" + f", or pass {remedy}" * bool(remedy)
+                if not mixed and missing.keys() & unfinished.keys() & self.stored.keys():
+                    advice += ", or pass --mixed to take the earlier results"
+                raise InputError(f"{cause}: {advice}")
+            log.warning("%s, so %d of %d videos are gaps", cause, len(missing), len(names))
+        kept = replace(self, stored={name: self.stored[name] for name in names if name not in missing}, due={})
+        if not mixed and (mixture := kept.mixture()):
+            raise InputError(f"in {self.folder}, {mixture}: run them all the same way, or pass --mixed")
+        return kept
+
+    def require_no_stale_edit(self, video: str) -> None:
+        for path, edit in self.stored[video].edits.items():
+            if edit.is_stale and checksum_of(self.folder / path) == edit.checksum:
+                raise InputError(
+                    f"{self.folder / path} is your mask for an earlier result: move it away and run the same command "
+                    "again, give it as a correction, or pass --mixed to use it as it is"
+                )
+
+    @contextmanager
+    def undisturbed(self) -> Iterator[None]:
+        """Refuse whatever was read inside, if a run has replaced one of the videos since the folder was opened."""
         try:
-            if not self._document or self._document[0] != video:
-                self._document = video, json.loads(file.read_bytes())
-        except ValueError as error:
-            raise InputError(f"{file} is damaged: run the same command again") from error
-        return self._document[1]
+            yield
+        except (SaysegError, OSError):
+            self._require_unchanged()
+            raise
+        self._require_unchanged()
+
+    def tracks_file(self, video: str) -> TracksFile:
+        """The video must have an answered query."""
+        if not self._tracks_file or self._tracks_file.video != video:
+            self._tracks_file = TracksFile.read(self.folder, video, self.stored[video].tracks)
+        return self._tracks_file
 
     def tracks(self, video: str, step: str | None = None) -> dict[str, Track]:
         """Return a step's tracks from the cache, or the final ones, by query id. Failed queries have none."""
-        if (document := self.document(video)) is None:
-            return {}
-        record = self.videos[video]
-        if step is None or step == [*record["recipe"]][-1]:
-            return {id_: Track.from_json(track) for id_, track in document["tracks"].items()}
-        if step not in record["recipe"]:
-            raise UsageError(f"there is no step {step!r}: the run has {', '.join(record['recipe'])}")
-        cache = Cache(self.folder / record["cache"])
-        stored = {id_: cache.get("tracks", record["queries"][id_]["steps"][step]["key"]) for id_ in document["tracks"]}
-        if None in stored.values():
+        return {id_: self.track(video, id_, step) for id_ in (self[video].answered if video in self.stored else ())}
+
+    def track(self, video: str, id_: str, step: str | None = None) -> Track:
+        """It lies on the frames of the video's tracks file."""
+        query, final = self[video].queries[id_], self.tracks_file(video)
+        if step is None or step == [*query.steps][-1]:
+            if id_ not in final.tracks:
+                raise InputError(f"the tracks of {video} lack query {id_}: run the same command again")
+            return final.tracks[id_]
+        if step not in query.steps:
+            raise UsageError(f"there is no step {step!r}: the run has {', '.join(query.steps)}")
+        cache = Cache(self.folder / (query.settings or self[video]).cache)
+        if not (cached := cache.get("tracks", query.steps[step].key)):
             raise InputError(f"{cache.root} no longer has step {step} of {video}: run the same command again")
-        return {id_: Track.from_json(track) for id_, track in stored.items()}
+        return Track.from_json(cached).shifted(final.indices_of(query).start, len(final.frames))
+
+    def to_json(self) -> dict[str, Any]:
+        videos = {name: to_json(stored.record) for name, stored in self.stored.items()}
+        return {layout.SIGNATURE: layout.FORMAT, "unfinished": [*self.unfinished()], "videos": videos}
+
+    def _gap(self, video: str, unfinished: Mapping[str, str], mixed: bool) -> str | None:
+        if video not in self.stored or (video in unfinished and not mixed):
+            return unfinished.get(video, f"did not get to {video}")
+        if self[video].answered and not (self.folder / layout.tracks_path(video)).exists():
+            return f"has lost {layout.tracks_path(video)}"
+        return None
+
+    def _require_unchanged(self) -> None:
+        for name, stored in self.stored.items():
+            # In this order: a move that ends in between has changed the revision.
+            if is_moving(self.folder, name) or (stored_of(self.folder, name) or stored).revision != stored.revision:
+                raise InputError(f"a run replaced {name} in {self.folder} while it was being read: try again")
 
 
-def note(folder: Path, video: str, record: Mapping[str, Any]) -> None:
-    write_json(folder / _NOTES / f"{key_of(video)}.json", {video: record})
+def _published(folder: Path) -> dict[str, Any]:
+    """What results.json says. It counts only for videos that have no record of their own."""
+    try:
+        document = json.loads((folder / layout.RESULTS).read_bytes())
+        layout.require_known_format(folder / layout.RESULTS, document[layout.SIGNATURE])
+        return document if isinstance(document["videos"], dict) else {}
+    except (OSError, ValueError, LookupError, TypeError):
+        return {}
 
 
-def publish(folder: Path, forget: Collection[str] = ()) -> Results:
-    """Merge the notes into results.json, without these videos."""
-    with locked(folder):
-        results = Results(folder)
-        kept = sorted(results.videos.keys() - forget, key=lambda name: (natural(name), name))
-        results.videos = {name: results.videos[name] for name in kept}
-        write_json(folder / FILE, {_SIGNATURE: FORMAT, "videos": results.videos}, indent=1)
-        for file in results.notes:
-            file.unlink()
-    return results
-
-
-def locked(folder: Path) -> BaseFileLock:
-    return FileLock(folder / _NOTES / "lock")
+def _naturally(name: str) -> tuple[list[str | int], str]:
+    return natural(name), name

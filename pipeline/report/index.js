@@ -2,7 +2,7 @@
 
 const BATCH = 200;
 const byId = (id) => document.getElementById(id);
-const rows = JSON.parse(byId("data").textContent);
+const { rows, isOneRun } = JSON.parse(byId("data").textContent);
 const linkTo = (row) => `#${encodeURIComponent(`${row.video}/${row.id}`.toWellFormed())}`;
 const chosen = () => rows.find((row) => linkTo(row) === location.hash) ?? rows[0];
 let most = BATCH;
@@ -28,8 +28,9 @@ async function show() {
 
 const count = (status) => `${rows.filter((row) => row.status === status).length} ${status}`;
 const scored = rows.map((row) => row.score).filter((score) => score !== null);
-const mean = scored.length ? [`mean J&F ${figure(scored.reduce((a, b) => a + b) / scored.length, 1)}`] : [];
-byId("totals").textContent = [...["found", "not found", "failed"].map(count), ...mean].join(", ");
+const mean = scored.length && isOneRun ? [`mean J&F ${figure(scored.reduce((a, b) => a + b) / scored.length, 1)}`] : [];
+const outdated = rows.some((row) => row.status === "outdated") ? [count("outdated")] : [];
+byId("totals").textContent = [...["found", "not found", "failed"].map(count), ...outdated, ...mean].join(", ");
 byId("filter").oninput = list;
 byId("more").onclick = () => { most += BATCH; list(); };
 onhashchange = show;

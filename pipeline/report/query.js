@@ -18,6 +18,10 @@ async function queryView(row, rows) {
   ];
   if (row.error) return [...head, element("p", { className: "failed" }, row.error)];
   const [video, scored] = await Promise.all([load(row.stills), row.scores && load(row.scores)]);
+  if (row.content && video && video.content !== row.content) {
+    const advice = "A later run has replaced this result. Reload the page, or run 'sayseg report' first.";
+    return [...head, element("p", { className: "failed" }, advice)];
+  }
   const queries = new Map(video?.queries), query = queries.get(row.id);
   if (!query) return [...head, element("p", { className: "failed" }, `${row.stills} is missing: run the command again.`)];
 
@@ -34,7 +38,7 @@ async function queryView(row, rows) {
 
   const panels = query.steps.map(([name, step]) => {
     const voters = (new Map(row.votes).get(name) ?? []).flatMap((input) =>
-      fellows.filter(({ id }) => queries.has(id)).map(({ id }) => new Map(queries.get(id).steps).get(input)));
+      fellows.filter(({ id }) => queries.has(id)).map(({ id }) => new Map(queries.get(id).steps).get(input))).filter(Boolean);
     return stepPanel(video, name, step, new Map(scores?.steps).get(name), voters, go);
   });
   if (scores) panels.push(truthPanel(video, scores));

@@ -4,18 +4,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from sayseg.pipeline.cache import key_of
 from sayseg.pipeline.files import replacing
 
-FOLDER = "report"
-PAGE = "report.html"
-
 _BEFORE, _AFTER = "document.currentScript.data = ", ";\n"
-
-
-def script_of(video: str, kind: str) -> str:
-    """Return a path from the output folder. It is also a URL, whatever the video's name holds."""
-    return f"{FOLDER}/{key_of(video)}.{kind}.js"
 
 
 def write_script(file: Path, data: Any) -> None:

@@ -12,7 +12,8 @@ import numpy as np
 from sayseg.errors import InputError
 from sayseg.pipeline.answer import Answer
 from sayseg.pipeline.files import replacing
-from sayseg.pipeline.report.scripts import FOLDER, script_of, write_script
+from sayseg.pipeline.outputs.layout import script_path
+from sayseg.pipeline.report.scripts import write_script
 from sayseg.stages.listen.audio import read_sound, write_sound
 from sayseg.stages.step import Memory
 from sayseg.stages.track import Track
@@ -22,7 +23,8 @@ _SIDE = 512
 _SPREAD = 100  # frames shown beside the keyframes
 
 
-def write_stills(out: Path, video: Video, answers: Sequence[Answer], memory: Memory) -> None:
+def write_stills(out: Path, draft: Path, video: Video, answers: Sequence[Answer], content: str, memory: Memory) -> None:
+    """``content`` lets a page tell whether they are of the result that it lists. Recordings go to ``out``."""
     length, tracks = len(video.frames), [track for answer in answers for track in answer.steps.values()]
     shown = {*np.linspace(0, length - 1, min(length, _SPREAD)).round().astype(int).tolist()}
     shown |= {track.keyframe for track in tracks if track.keyframe is not None}
@@ -37,7 +39,7 @@ def write_stills(out: Path, video: Video, answers: Sequence[Answer], memory: Mem
     }
     data = {"size": video.size, "length": length, "shown": indices, "names": [video.frames[n] for n in indices]}
     data |= {"pictures": [*map(_jpeg, video.read(indices))], "queries": [*queries.items()]}
-    write_script(out / script_of(video.name, "stills"), data)
+    write_script(draft / script_path(video.name, "stills"), data | {"content": content})
 
 
 def _outlines(track: Track, shown: Sequence[int]) -> dict[str, Any]:
@@ -60,7 +62,7 @@ def _playable(out: Path, recording: str | Path | None, memory: Memory) -> str | 
     """Browsers play few of the formats that FFmpeg reads. One copy serves every video that a recording is asked of."""
     with suppress(InputError):  # given masks need no recording
         if recording:
-            if not (out / (name := f"{FOLDER}/{memory.digest([Path(recording)])}.wav")).is_file():
+            if not (out / (name := f"report/{memory.digest([Path(recording)])}.wav")).is_file():
                 with replacing(out / name) as draft:
                     write_sound(draft, read_sound(Path(recording)))
             return name

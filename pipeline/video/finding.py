@@ -3,8 +3,8 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -35,8 +35,10 @@ class Job:
     """A quick guess at the number of frames, or 0."""
     path: Path | None = None
     """Its file, or its folder of frames. An array has none."""
-    numbered: Collection[str] = ()
-    """The queries' ids that the user did not choose."""
+    numbered: Mapping[str, str | None] = field(default_factory=dict)
+    """The ids that the user did not choose, each with its query's words before any correction."""
+    stamp: str = ""
+    """It changes when the video's files do."""
 
 
 def find_videos(source: Path, skip: Callable[[Path], bool]) -> list[Job]:

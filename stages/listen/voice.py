@@ -3,6 +3,7 @@
 import warnings
 from importlib.metadata import distribution
 from io import BytesIO
+from pathlib import Path
 from threading import Lock
 from typing import Any
 
@@ -22,7 +23,7 @@ class VoiceDetector:
     def __init__(self, _device: str) -> None:
         """It is tiny and recurrent, so it stays on the CPU."""
         # The package is not imported, as that leaves PyTorch with one thread for good.
-        file = distribution("silero-vad").locate_file("silero_vad/data/silero_vad.jit")
+        file = Path(str(distribution("silero-vad").locate_file("silero_vad/data/silero_vad.jit")))
         with warnings.catch_warnings(action="ignore"):  # TorchScript's deprecation
             # From bytes: on Windows, TorchScript cannot open a path that is not ASCII.
             self._network: Any = torch.jit.load(BytesIO(file.read_bytes()), "cpu").eval()

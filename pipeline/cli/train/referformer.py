@@ -53,9 +53,9 @@ def referformer(
         require_extra("accelerate", "tensorboard")
         from sayseg.pipeline.cache import Cache
         from sayseg.pipeline.datasets.find import open_dataset
-        from sayseg.pipeline.request import picked
         from sayseg.pipeline.training.referformer import ReferFormerTask, Settings
         from sayseg.pipeline.training.trainer import Plan, train
+        from sayseg.pipeline.work import picked
         from sayseg.stages.checkpoint import Checkpoint
         from sayseg.stages.runtime import Runtime
 

@@ -1,0 +1,117 @@
+"""The files that all videos share: the list of what is due, results.json and the report's page."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from sayseg.errors import UsageError
+from sayseg.pipeline.files import replacing, write_json
+from sayseg.pipeline.frame_scores import Truths
+from sayseg.pipeline.outputs import layout
+from sayseg.pipeline.outputs.due import Plan, read_due, write_due
+from sayseg.pipeline.outputs.earlier_formats import remove_notes
+from sayseg.pipeline.outputs.records import Place
+from sayseg.pipeline.outputs.results import Results
+from sayseg.pipeline.outputs.stored import checksum, checksum_of, stored_of, write_stored
+from sayseg.pipeline.outputs.transaction import locked, set_aside
+from sayseg.pipeline.report.page import render_page
+from sayseg.pipeline.report.scores import needs_scores, rescore
+
+_PUBLISHED = f"{layout.STATE}/published.json"
+
+
+def report(folder: str | Path, *, truth: str | Path | None = None, split: str | None = None) -> Path:
+    """Write results.json and the report again, scored against ``truth`` or the run's data set. Return the page."""
+    results, truths = Results.of_run(folder := Path(folder)), Truths()
+    named = None if truth is None else truths.named(Path(truth), split)
+    with layout.folder_lock(folder):
+        _adopt(results)
+    scored = _rescore(folder, [*results.stored], truths, named)
+    _publish(folder, truths)
+    if named and not scored:
+        raise UsageError(f"{truth} has no annotations for the queries in {folder}")
+    return folder / layout.PAGE
+
+
+@contextmanager
+def running(folder: Path, plan: Plan) -> Iterator[dict[str, str | None]]:
+    """Note what the run is to make, and publish what it made however it ends.
+
+    The caller enters each video that it is done with: None, or why its earlier result had to stay.
+    """
+    layout.require_claimable(folder)
+    layout.require_known_format(folder / layout.RESULTS, layout.format_of(folder))
+    truths, done = Truths(), dict[str, str | None]()
+    with layout.folder_lock(folder):
+        _adopt(results := Results.open(folder))
+        before, results.due = results.due, plan.begun(results.due, results.stored)
+        write_due(folder, results.due)
+        # A run that is killed outright publishes nothing more, so what it is about to outdate is marked now.
+        if results.unfinished() or any(needs_scores(stored, truths) for stored in results.stored.values()):
+            _write_shared(results, truths)
+    del results
+    is_wrong = False
+    try:
+        yield done
+    except UsageError:
+        is_wrong = not done
+        raise
+    finally:
+        with layout.folder_lock(folder):
+            due = read_due(folder) or {}
+            write_due(folder, plan.withdrawn(due, before) if is_wrong else plan.ended(due, done))
+        unscored = _publish(folder, truths)
+    if unscored and _rescore(folder, unscored, truths, None):
+        _publish(folder, truths)
+
+
+def _adopt(results: Results) -> None:
+    """Give a record of its own to each video that only results.json knew. This is the migration from format 1."""
+    folder = results.folder
+    for name, stored in results.stored.items():
+        if stored.revision is None:
+            with locked(folder, name):
+                if not stored_of(folder, name):
+                    write_stored(folder, stored)
+    if read_due(folder) is None:
+        write_due(folder, results.due)
+    remove_notes(folder)
+
+
+def _rescore(folder: Path, videos: list[str], truths: Truths, named: Place | None) -> bool:
+    """Return whether any video has scores now."""
+    scored = False
+    for video in videos:
+        with locked(folder, video):
+            scored |= rescore(folder, video, truths, named)
+    return scored
+
+
+def _publish(folder: Path, truths: Truths) -> list[str]:
+    """Return the videos whose scores were left out because their annotations have changed."""
+    with layout.folder_lock(folder):  # so that the last shard to finish reads and writes last
+        return _write_shared(Results.open(folder), truths)
+
+
+def _write_shared(results: Results, truths: Truths) -> list[str]:
+    folder = results.folder
+    unscored = [name for name, stored in results.stored.items() if needs_scores(stored, truths)]
+    files = {
+        layout.RESULTS: (json.dumps(results.to_json(), indent=1) + "\n").encode("ascii"),
+        layout.PAGE: render_page(results, {*unscored}).encode("ascii", "xmlcharrefreplace"),
+    }
+    present = {name: checksum_of(folder / name) for name in files}
+    ours = [*present.values()]  # a folder without this list is taken to be as it was written
+    with suppress(FileNotFoundError, ValueError):
+        ours = json.loads((folder / _PUBLISHED).read_bytes())
+    for name in files:
+        if present[name] and present[name] not in ours:
+            set_aside(folder, name)
+    # The list has both versions, as the run may be killed before or after either file is replaced.
+    replaced = [each for each in present.values() if each in ours]
+    write_json(folder / _PUBLISHED, [*replaced, *map(checksum, files.values())])
+    for name, data in files.items():
+        with replacing(folder / name) as draft:
+            draft.write_bytes(data)
+    return unscored

@@ -1,0 +1,101 @@
+"""What the output folder keeps of each video for its own use. results.json and the report are made from this."""
+
+import hashlib
+import json
+from pathlib import Path, PureWindowsPath
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, Field, TypeAdapter
+
+from sayseg.pipeline.files import write_json
+from sayseg.pipeline.outputs.layout import FOLDERS, FORMAT, SIGNATURE, require_known_format, state_path
+from sayseg.pipeline.outputs.records import Place, VideoRecord, to_json
+
+
+def _inside(path: str) -> str:
+    if path.partition("/")[0] not in FOLDERS or (".." in path and ".." in PureWindowsPath(path).parts):
+        raise ValueError(f"{path} is not in the output folder")
+    return path
+
+
+OutputPath = Annotated[str, AfterValidator(_inside)]
+Checksums = dict[OutputPath, str]
+"""Of the files that sayseg wrote for a video. A file with other content is the user's."""
+_CHECKSUMS = TypeAdapter(Checksums)
+
+
+class Edit(BaseModel):
+    """A mask that was left in place because the user changed it, or because a run read it."""
+
+    checksum: str
+    made_for: str | None
+    """The checksum of the mask that it stands in for."""
+    is_stale: bool
+    """Whether the video's result now has another mask there."""
+
+
+class ReportScores(BaseModel):
+    truth: Place
+    stamp: str
+    """Of the annotations when they were read."""
+    by_query: dict[str, float]
+
+
+class Stored(BaseModel):
+    """A video that came from results.json alone has only a name and a record."""
+
+    name: str
+    record: VideoRecord
+    request: str | None = None
+    """A hash of the settings, queries and input files that it was made from."""
+    content: str | None = None
+    """A hash of all that its files show."""
+    revision: str | None = None
+    """New whenever its files are replaced."""
+    tracks: str | None = None
+    """The checksum of that file."""
+    edits: dict[OutputPath, Edit] = Field(default_factory=dict)
+    truth: Place | None = None
+    """The data set that was named for the report, if any."""
+    scores: ReportScores | None = None
+
+
+def read_stored(file: Path) -> Stored | None:
+    """Return None if it is missing or damaged."""
+    try:
+        data = json.loads(file.read_bytes())
+        require_known_format(file, data[SIGNATURE])
+        return Stored.model_validate(data)
+    except (FileNotFoundError, ValueError, LookupError, TypeError):
+        return None
+
+
+def stored_of(root: Path, video: str) -> Stored | None:
+    return read_stored(state_path(root, "records", video))
+
+
+def write_stored(root: Path, stored: Stored) -> None:
+    write_json(state_path(root, "records", stored.name), {SIGNATURE: FORMAT, **to_json(stored)})
+
+
+def read_checksums(root: Path, video: str) -> Checksums | None:
+    try:
+        return _CHECKSUMS.validate_python(json.loads(state_path(root, "checksums", video).read_bytes()))
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+def checksum(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def checksum_of(file: Path) -> str | None:
+    """Return None if there is nothing to lose: no file, or an empty one such as a power cut leaves."""
+    try:
+        with file.open("rb") as stream:
+            digest = hashlib.file_digest(stream, "sha256")
+            return digest.hexdigest()[:16] if stream.tell() else None
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (IsADirectoryError, PermissionError):
+        return "unreadable"

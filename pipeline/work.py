@@ -1,0 +1,146 @@
+"""The videos and queries that a request comes to."""
+
+import logging
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import numpy as np
+
+from sayseg.errors import UsageError
+from sayseg.pipeline.datasets.find import find_dataset
+from sayseg.pipeline.datasets.grouping import Grouping, grouped
+from sayseg.pipeline.files import stamp_of
+from sayseg.pipeline.outputs.adding import renumbered, require_addable
+from sayseg.pipeline.outputs.due import Plan
+from sayseg.pipeline.outputs.layout import EDITED, FOLDERS, PAGE, RESULTS, is_output
+from sayseg.pipeline.outputs.records import Settings, words_of
+from sayseg.pipeline.outputs.results import Results
+from sayseg.pipeline.provenance import request_hashes
+from sayseg.pipeline.queries import number, with_given_masks, with_recordings
+from sayseg.pipeline.request import Request
+from sayseg.pipeline.table import require_usable_keyframe, with_corrections, with_table
+from sayseg.pipeline.video.finding import Job, find_videos
+from sayseg.pipeline.video.limits import MOST_QUERIES
+from sayseg.pipeline.video.pictures import FrameArray
+from sayseg.stages.picture_files import PICTURES
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Work:
+    jobs: Sequence[Job]
+    """The videos that have queries."""
+    settings: Settings
+    plan: Plan
+    read: Collection[str]
+    """The masks in the output folder that are given as corrections, as paths from that folder."""
+
+
+def work_for(request: Request) -> Work:
+    request.check()
+    source = request.path
+    dataset = find_dataset(source, request.split) if source else None
+    if request.split and not dataset:
+        raise UsageError("--split needs a data set, and the input is none")
+    own_queries = dataset is not None and not request.said and not request.table
+    grouping: Grouping = ("obj_id" if request.same_target else request.recipe.group) if own_queries else "declared"
+    settings = request.settings(grouping, own_queries)
+    everything = _with_queries(request, grouped(dataset, grouping) if dataset else _videos(request))
+    names = {*picked([job.name for job in everything], request.only)}
+    jobs = [job for job in everything if job.name in names]
+
+    earlier = Results.open(request.out).stored if request.out and request.add else {}
+    jobs = [renumbered(job, earlier[job.name].record, settings) if job.name in earlier else job for job in jobs]
+    jobs = with_given_masks(jobs, request.mask_folders)
+    if request.corrections:
+        jobs = with_corrections(jobs, everything, request.corrections, source, request.recipe.uses_keyframes)
+    if request.same_target and not own_queries:
+        jobs = [replace(job, queries=[replace(query, target="all") for query in job.queries]) for job in jobs]
+    jobs = [replace(job, stamp=stamp_of(job.path, PICTURES)) if job.path else job for job in _asked(jobs)]
+    if request.noise and not any(query.recording for job in jobs for query in job.queries):
+        raise UsageError("--noise is mixed into recordings, and every query is typed")
+    for job in jobs:
+        if job.name in earlier:
+            require_addable(job, earlier[job.name].record, settings)
+
+    hashes, ours = request_hashes(request.recipe, settings, jobs), _sharded(jobs, request.shard)
+    plan = Plan(
+        requests={job.name: hashes.pop(job.name) for job in ours},
+        other_shards=hashes,
+        input=f"{source.resolve()} {request.split or ''}" if source else None,
+        is_whole_input=not request.only,
+    )
+    return Work(ours, settings, plan, _read_in_output(request, jobs))
+
+
+def _videos(request: Request) -> list[Job]:
+    if isinstance(request.source, np.ndarray):
+        video = FrameArray("video", request.source)
+        return [Job(video.name, lambda _: video, stamp=video.digest)]
+    written = [request.out / name for name in FOLDERS] if request.out else []
+    others = [*written, request.cache_folder, request.speech_dir, *request.mask_folders]
+    others += [request.table, request.corrections, *(said for said in request.said if isinstance(said, Path))]
+    skipped = {path.resolve() for path in others if path}
+
+    def skip(path: Path) -> bool:
+        is_written = path.name in (*FOLDERS, "cache", EDITED, RESULTS, PAGE) and is_output(path.parent)
+        return is_written or path.resolve() in skipped
+
+    if not (jobs := find_videos(request.source, skip)):
+        raise UsageError(f"{request.source} holds no video and no picture")
+    return jobs
+
+
+def _with_queries(request: Request, jobs: list[Job]) -> list[Job]:
+    uses_keyframes = request.recipe.uses_keyframes
+    if queries := number(request.said):
+        for query in queries:
+            require_usable_keyframe(query, uses_keyframes)
+        numbered = {q.id: words_of(q) for q, said in zip(queries, request.said, strict=True) if q is not said}
+        return [replace(job, queries=queries, numbered=numbered) for job in jobs]
+    if request.table:
+        return _asked(with_table(jobs, request.table, request.path, uses_keyframes))
+    return with_recordings(jobs, request.speech_dir) if request.speech_dir else jobs
+
+
+def _read_in_output(request: Request, jobs: Sequence[Job]) -> set[str]:
+    """Return the corrections that lie among the run's own masks. Any other input that links to there is refused."""
+    if not request.out:
+        return set()
+    folders = [folder / job.name / q.id for folder in request.mask_folders for job in jobs for q in job.queries]
+    request.require_outside_output([*folders, *(job.path for job in jobs if job.path)])
+    masks = (request.out / "masks").resolve()
+    given = {Path(query.mask).resolve() for job in jobs for query in job.queries if query.mask}
+    return {f"masks/{file.relative_to(masks).as_posix()}" for file in given if file.is_relative_to(masks)}
+
+
+def _asked(jobs: Sequence[Job]) -> list[Job]:
+    if not (asked := [job for job in jobs if job.queries]):
+        raise UsageError("say which object you mean, with --text, --speech, --speech-dir or --queries")
+    if crowded := [job for job in asked if len(job.queries) > MOST_QUERIES]:
+        raise UsageError(f"{crowded[0].name} has over {MOST_QUERIES:,} queries, which is the limit for a video")
+    if len(asked) < len(jobs):
+        log.warning("left out %d of %d videos: they have no query", len(jobs) - len(asked), len(jobs))
+    return asked
+
+
+def picked(names: Sequence[str], patterns: Sequence[str]) -> list[str]:
+    """A name is taken as it stands if a video has it, brackets and all, and otherwise as a shell pattern."""
+    matches = {p: [p] if p in names else [name for name in names if fnmatchcase(name, p)] for p in patterns}
+    if idle := [pattern for pattern, matched in matches.items() if not matched]:
+        raise UsageError(f"--only {idle[0]} matches none of the videos, which are named like {names[0]}")
+    kept = {name for matched in matches.values() for name in matched}
+    return [name for name in names if name in kept or not patterns]
+
+
+def _sharded(jobs: list[Job], shard: str | None) -> list[Job]:
+    """Shard N is shard 0, so a job array may count from either 0 or 1."""
+    if shard is None:
+        return jobs
+    if not (given := re.fullmatch(r"(\d+)/(\d+)", shard)) or not 0 < int(given[2]) >= int(given[1]):
+        raise UsageError(f"--shard takes I/N with I from 0 to N, like 3/8, not {shard!r}")
+    return jobs[(int(given[1]) - 1) % int(given[2]) :: int(given[2])]
