@@ -6,13 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-import av
 import numpy as np
 import pytest
 
 import sayseg
 
-from samples import DEMO, load_masks, save_frames, save_movie
+from samples import DEMO, demo_frames, load_masks, save, save_frames, save_movie
 
 pytestmark = pytest.mark.models
 
@@ -37,9 +36,7 @@ def command(*args):
 @pytest.fixture(scope="module")
 def first_run(tmp_path_factory):
     home = tmp_path_factory.mktemp("first")
-    with av.open(DEMO / "campus.mp4") as container:
-        frames = np.stack([frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)][:9:3])
-    save_movie(home / "walk.mp4", frames, options={"crf": "12"})
+    save_movie(home / "walk.mp4", demo_frames()[:9:3], options={"crf": "12"})
     (home / "recipe.toml").write_text(RECIPE)
     args = ["run", home / "walk.mp4", "--recipe", home / "recipe.toml", "--out", home / "out"]
     args += ["--speech", DEMO / "query.wav", "--text", WOMAN]
@@ -58,6 +55,21 @@ def test_a_spoken_and_a_typed_query_find_two_people(first_run):
     spoken = json.loads((out / "results.json").read_text())["videos"]["walk"]["queries"]["0"]
     assert "red and blue jacket" in spoken["heard"].lower()
     assert len(spoken["steps"]["coarse"]["candidates"]) == 5
+
+
+def test_the_shipped_recipe_follows_both_through_a_clip_on_workers():
+    """Nothing is switched off, and each worker loads its own models."""
+    save_movie("in/walk.mp4", demo_frames()[:7], options={"crf": "12"})
+    save("in/still.png", demo_frames()[0])
+    command(
+        "run", "in", "--text", "the man in the red and blue jacket", "--text", WOMAN, "--workers", "2", "--out", "out"
+    )
+    for id_, points in enumerate([ON_THE_MAN, ON_THE_WOMAN]):
+        walk, [still] = load_masks(f"out/masks/walk/{id_}"), load_masks(f"out/masks/still/{id_}")
+        assert [mask[y, x] for mask, (x, y) in zip([still, *walk[::3]], points[:1] + points, strict=True)] == [True] * 4
+        assert all(1500 < area < 6000 for area in walk.sum((1, 2)))
+    steps = json.loads(Path("out/results.json").read_text())["videos"]["walk"]["queries"]["0"]["steps"]
+    assert steps["coarse"]["examined"] < steps["refined"]["examined"] == 7
 
 
 @pytest.mark.usefixtures("in_bfloat16")
@@ -91,8 +103,7 @@ def test_new_queries_reuse_the_proposals_and_fail_on_their_own(first_run, monkey
 
 
 def test_what_is_not_there_is_not_found_and_things_without_a_class_are():
-    with av.open(DEMO / "campus.mp4") as container:
-        picture = next(container.decode(video=0)).to_ndarray(format="rgb24")
+    picture = demo_frames()[0]
     elephant, guitar, tripod, cone = sayseg.run(picture, ["the elephant", "a guitar", "the tripod", "the traffic cone"])
     assert not (elephant.found or guitar.found or elephant.masks.any())
     assert tripod.masks[0, 380, 503] and tripod.masks.sum() < 2500

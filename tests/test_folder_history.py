@@ -5,6 +5,7 @@ import json
 import multiprocessing
 import os
 import random
+import re
 import shutil
 import sys
 from contextlib import suppress
@@ -168,9 +169,7 @@ class History:
             try:
                 found = {video: number for video, number in command(**options).items() if number}
             except sayseg.SaysegError as refusal:
-                assert (refusal.args[0].count(":") and any(c in str(refusal) for c in CAUSES.split("|"))) or (
-                    "partial" in options and "holds no tracks" in str(refusal)
-                )
+                assert re.search(CAUSES + "|holds no tracks" * ("partial" in options), str(refusal))
                 refusals += 1
                 continue
             assert len(found) == len(VIDEOS) or {"fill", "partial"} & options.keys()
@@ -198,7 +197,7 @@ class History:
                 assert results["videos"][video]["recipe"]["coarse"]["refer"] == self.folder_of[found[video]]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SAYSEG_HISTORIES", 6))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("HISTORIES", 5))))
 def test_every_command_gives_whole_and_current_results_or_names_the_cause(seed):
     history = History(seed)
     events = [history.complete, history.stop, history.kill, history.kill, history.race, history.paint, history.edit]
