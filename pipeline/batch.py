@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from sayseg.errors import UsageError
 from sayseg.pipeline.answer import Answer
-from sayseg.pipeline.outputs.publishing import running
+from sayseg.pipeline.outputs.publishing import Ended, running
 from sayseg.pipeline.processes import Process
 from sayseg.pipeline.request import Request
 from sayseg.pipeline.team import Seat, share
@@ -44,7 +44,7 @@ def run_batch(
 
     with ExitStack() as stack:
         cache = request.cache_folder or Path(stack.enter_context(TemporaryDirectory(prefix="sayseg-")))
-        ended = stack.enter_context(running(out, work.plan)) if out else {}
+        ended = stack.enter_context(running(out, work.plan)) if out else Ended()
         worker, seats = Worker(request, work, cache), _seats(request, work, cache, stack)
         if seats:
             longest_first = sorted(range(len(jobs)), key=lambda n: -jobs[n].length() * len(jobs[n].queries))
@@ -53,9 +53,12 @@ def run_batch(
         else:
             finished = (worker.do(n, partial(tell, job.name, n)) for n, job in enumerate(jobs))
         for count, done in enumerate(finished, 1):
-            ended[done.answers[0].video] = None if done.is_stored else done.answers[0].error
+            video = done.answers[0].video
+            ended.errors[video] = None if done.is_stored else done.answers[0].error
+            if done.is_stored and not any(answer.seconds for answer in done.answers):
+                ended.cached.add(video)
             if seats:
-                tell(done.answers[0].video, count, "done", 1, 1)
+                tell(video, count, "done", 1, 1)
             yield done.answers
 
 

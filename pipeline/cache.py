@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 import zlib
 from collections import defaultdict
@@ -32,8 +33,9 @@ class Cache:
     def get(self, kind: str, key: str) -> Any:
         """Return the stored value, or None if the entry is missing or damaged."""
         try:
-            entry = json.loads(self.path(kind, key).read_bytes())
-            return entry["value"] if (entry["format"], entry["check"]) == (FORMAT, _check(entry["value"])) else None
+            entry = json.loads(data := self.path(kind, key).read_bytes())
+            check = zlib.crc32(data.partition(b'"value": ')[2].rstrip()[:-1])  # quicker than encoding it again
+            return entry["value"] if (entry["format"], entry["check"]) == (FORMAT, check) else None
         except (FileNotFoundError, ValueError, LookupError, TypeError):
             return None
 
@@ -67,7 +69,11 @@ class Cache:
         """Hash the files' contents, reading them only if a path, size or time is new."""
         try:
             # The change time catches a file that was replaced by one of the same size and modification time.
-            stats = [(str(f.absolute()), (s := f.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for f in files]
+            names = map(os.path.abspath, files)  # pathlib would take longer over this than the stat does
+            stats = [
+                (name, s.st_size, s.st_mtime_ns, s.st_ctime_ns)
+                for name, s in zip(names, map(Path.stat, files), strict=True)
+            ]
             return self.remember("digests", stats, lambda: key_of([_sha256(file) for file in files]))
         except OSError as error:
             if error.filename not in map(str, files):  # the cache's own trouble, such as a full disk
@@ -83,7 +89,7 @@ class Cache:
         return found
 
     def path(self, kind: str, key: str, suffix: str = ".json") -> Path:
-        return self.root / kind / key[:2] / f"{key}{suffix}"
+        return self.root / f"{kind}/{key[:2]}/{key}{suffix}"
 
 
 def _check(value: Any) -> int:

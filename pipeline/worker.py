@@ -8,8 +8,8 @@ from pathlib import Path
 from sayseg.errors import InputError
 from sayseg.pipeline.answer import Answer
 from sayseg.pipeline.cache import Cache
-from sayseg.pipeline.outputs.records import Source
-from sayseg.pipeline.outputs.writer import Outcome, Writer
+from sayseg.pipeline.outputs.outcome import Outcome
+from sayseg.pipeline.outputs.writer import Writer
 from sayseg.pipeline.provenance import Provenance
 from sayseg.pipeline.request import Request
 from sayseg.pipeline.runner import Runner, StepProgress
@@ -59,10 +59,8 @@ class Worker:
     def _store(self, job: Job, answers: Sequence[Answer], whole: Video | None) -> Done:
         if not self._writer:
             return Done(answers)
-        path = str(job.path.absolute()) if job.path else None
-        source = Source(path=path, stamp=job.stamp, digest=whole.digest if whole else None)
         settings, request = self._provenance.settings(self._runner.runtime), self._work.plan.requests[job.name]
-        return Done(answers, self._writer.write(Outcome(job, request, settings, source, answers, whole)))
+        return Done(answers, self._writer.write(Outcome(job, request, settings, answers, whole)))
 
 
 def _as_asked(answer: Answer, query: Query) -> Answer:

@@ -44,6 +44,8 @@ def match_masks(folder: Path, frames: Sequence[str]) -> MaskFiles:
     If the names do not fit, and the files are numbered 0, 1, ... or 1, 2, ... with one a frame, they are in order.
     """
     files, names = pictures_in(folder), set(frames)
+    if len(files) == len(names) and names == (by_name := {file.stem: file for file in files}).keys():
+        return MaskFiles(by_name, {})
     by_number = {int(frame): frame for frame in frames if frame.isdecimal()}
     numbered = {int(file.stem): file for file in reversed(files) if file.stem.isdecimal()}
     numbers = sorted(numbered)

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from huggingface_hub.errors import HTTPError  # type: ignore[attr-defined]  # of whichever client it uses
+import huggingface_hub  # it loads its HTTP client only on first use, which a cached run never comes to
 
 from sayseg.errors import SaysegError
 from sayseg.weights.catalogue import HubModel
@@ -14,7 +13,9 @@ def local_folder(model: HubModel) -> Path | None:
     """Return where all the model's files are on this machine, if they are."""
     if all((_within(home(), model) / name).is_file() for name in model.files):
         return _within(home(), model)
-    cached = [try_to_load_from_cache(model.repository, name, revision=model.revision) for name in model.files]
+    cached = [
+        huggingface_hub.try_to_load_from_cache(model.repository, name, revision=model.revision) for name in model.files
+    ]
     return Path(str(cached[0])).parent if all(isinstance(file, str) for file in cached) else None
 
 
@@ -25,6 +26,9 @@ def folder(model: HubModel) -> Path:
 
 def download(model: HubModel, store: Path | None = None) -> Path:
     """Download into Hugging Face's own cache, or as plain files into a weights folder."""
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import HTTPError  # type: ignore[attr-defined]  # of whichever client it uses
+
     place = store and _within(store, model)
     try:
         files = [hf_hub_download(model.repository, n, revision=model.revision, local_dir=place) for n in model.files]

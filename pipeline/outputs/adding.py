@@ -57,7 +57,7 @@ def kept_queries(
             answers.append(answer := _answer(results, job.name, id_))
             if not (whole and _fits(answer, record, whole)):
                 raise InputError("the video has changed since its earlier queries were answered: run without --add")
-            queries[id_].frames = answer.frames[0], answer.frames[-1]
+            queries[id_].frames = [answer.frames[0], answer.frames[-1]]
     return queries, answers
 
 

@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from sayseg.errors import UsageError
 from sayseg.pipeline.files import replacing, write_json
@@ -19,6 +21,16 @@ from sayseg.pipeline.report.page import render_page
 from sayseg.pipeline.report.scores import needs_scores, rescore
 
 _PUBLISHED = f"{layout.STATE}/published.json"
+_CACHED = f"{layout.STATE}/cached.json"  # the revision of each video that its last run took wholly from the cache
+
+
+@dataclass
+class Ended:
+    """The videos that a run is done with."""
+
+    errors: dict[str, str | None] = field(default_factory=dict)
+    """For each, None, or why its earlier result had to stay."""
+    cached: set[str] = field(default_factory=set)
 
 
 def report(folder: str | Path, *, truth: str | Path | None = None, split: str | None = None) -> Path:
@@ -28,21 +40,18 @@ def report(folder: str | Path, *, truth: str | Path | None = None, split: str | 
     with layout.folder_lock(folder):
         _adopt(results)
     scored = _rescore(folder, [*results.stored], truths, named)
-    _publish(folder, truths)
+    _publish(results, truths)
     if named and not scored:
         raise UsageError(f"{truth} has no annotations for the queries in {folder}")
     return folder / layout.PAGE
 
 
 @contextmanager
-def running(folder: Path, plan: Plan) -> Iterator[dict[str, str | None]]:
-    """Note what the run is to make, and publish what it made however it ends.
-
-    The caller enters each video that it is done with: None, or why its earlier result had to stay.
-    """
+def running(folder: Path, plan: Plan) -> Iterator[Ended]:
+    """Note what the run is to make, and publish what it made however it ends."""
     layout.require_claimable(folder)
     layout.require_known_format(folder / layout.RESULTS, layout.format_of(folder))
-    truths, done = Truths(), dict[str, str | None]()
+    truths, ended = Truths(), Ended()
     with layout.folder_lock(folder):
         _adopt(results := Results.open(folder))
         before, results.due = results.due, plan.begun(results.due, results.stored)
@@ -50,20 +59,20 @@ def running(folder: Path, plan: Plan) -> Iterator[dict[str, str | None]]:
         # A run that is killed outright publishes nothing more, so what it is about to outdate is marked now.
         if results.unfinished() or any(needs_scores(stored, truths) for stored in results.stored.values()):
             _write_shared(results, truths)
-    del results
     is_wrong = False
     try:
-        yield done
+        yield ended
     except UsageError:
-        is_wrong = not done
+        is_wrong = not ended.errors
         raise
     finally:
         with layout.folder_lock(folder):
             due = read_due(folder) or {}
-            write_due(folder, plan.withdrawn(due, before) if is_wrong else plan.ended(due, done))
-        unscored = _publish(folder, truths)
+            write_due(folder, plan.withdrawn(due, before) if is_wrong else plan.ended(due, ended.errors))
+            _note_cached(results := results.refreshed(), ended)
+        unscored = _publish(results, truths)
     if unscored and _rescore(folder, unscored, truths, None):
-        _publish(folder, truths)
+        _publish(results, truths)
 
 
 def _adopt(results: Results) -> None:
@@ -79,6 +88,19 @@ def _adopt(results: Results) -> None:
     remove_notes(folder)
 
 
+def _note_cached(results: Results, ended: Ended) -> None:
+    others = {name: each for name, each in _read(results.folder / _CACHED, {}).items() if name not in ended.errors}
+    ours = {name: results.stored[name].revision for name in ended.cached if name in results.stored}
+    write_json(results.folder / _CACHED, others | ours)
+
+
+def _read(file: Path, default: Any) -> Any:
+    try:
+        return json.loads(file.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return default
+
+
 def _rescore(folder: Path, videos: list[str], truths: Truths, named: Place | None) -> bool:
     """Return whether any video has scores now."""
     scored = False
@@ -88,23 +110,24 @@ def _rescore(folder: Path, videos: list[str], truths: Truths, named: Place | Non
     return scored
 
 
-def _publish(folder: Path, truths: Truths) -> list[str]:
+def _publish(results: Results, truths: Truths) -> list[str]:
     """Return the videos whose scores were left out because their annotations have changed."""
-    with layout.folder_lock(folder):  # so that the last shard to finish reads and writes last
-        return _write_shared(Results.open(folder), truths)
+    with layout.folder_lock(results.folder):  # so that the last shard to finish reads and writes last
+        return _write_shared(results.refreshed(), truths)
 
 
 def _write_shared(results: Results, truths: Truths) -> list[str]:
     folder = results.folder
     unscored = [name for name, stored in results.stored.items() if needs_scores(stored, truths)]
+    for name, revision in _read(folder / _CACHED, {}).items():
+        if name in results.stored and results.stored[name].revision == revision:
+            results[name].mark_as_cached()
     files = {
-        layout.RESULTS: (json.dumps(results.to_json(), indent=1) + "\n").encode("ascii"),
+        layout.RESULTS: results.as_text().encode("ascii"),
         layout.PAGE: render_page(results, {*unscored}).encode("ascii", "xmlcharrefreplace"),
     }
     present = {name: checksum_of(folder / name) for name in files}
-    ours = [*present.values()]  # a folder without this list is taken to be as it was written
-    with suppress(FileNotFoundError, ValueError):
-        ours = json.loads((folder / _PUBLISHED).read_bytes())
+    ours = _read(folder / _PUBLISHED, [*present.values()])  # without this list, they are taken to be as written
     for name in files:
         if present[name] and present[name] not in ours:
             set_aside(folder, name)

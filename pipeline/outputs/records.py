@@ -80,7 +80,7 @@ class QueryRecord(BaseModel):
     corrected: dict[str, str]
     asked: str | None = None
     """What a correction's text or recording replaced."""
-    frames: tuple[str, str] | None = None
+    frames: list[str] | None = None
     """The names of its first and its last. Format 1 has none, as every query had all the video's."""
     confidence: float | None = None
     agreement: float | None = None
@@ -113,6 +113,12 @@ class VideoRecord(Settings):
     @property
     def answered(self) -> dict[str, QueryRecord]:
         return {id_: query for id_, query in self.queries.items() if query.status != "failed"}
+
+    def mark_as_cached(self) -> None:
+        """Make it the record of a rerun that computed nothing."""
+        for query in self.queries.values():
+            for step in query.steps.values():
+                step.cached, step.seconds = True, 0.0
 
     def settings_of(self, id_: str) -> Settings:
         return self.queries[id_].settings or Settings(**{name: getattr(self, name) for name in Settings.model_fields})
@@ -160,7 +166,7 @@ def query_record(answer: Answer, asked: str | None) -> QueryRecord:
     return QueryRecord(
         **outline(answer.track),
         **about,
-        frames=(answer.frames[0], answer.frames[-1]),
+        frames=[answer.frames[0], answer.frames[-1]],
         confidence=answer.confidence,
         agreement=round(answer.agreement, 3),
         steps=steps,

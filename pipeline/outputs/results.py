@@ -12,15 +12,17 @@ from pydantic import ValidationError
 
 from sayseg.errors import InputError, SaysegError, UsageError
 from sayseg.pipeline.cache import Cache
-from sayseg.pipeline.files import natural
+from sayseg.pipeline.files import natural, stamp_of
 from sayseg.pipeline.outputs import layout
 from sayseg.pipeline.outputs.due import Due, read_due
 from sayseg.pipeline.outputs.earlier_formats import noted_records, videos_with_ledgers
 from sayseg.pipeline.outputs.records import VideoRecord, to_json
 from sayseg.pipeline.outputs.stored import Stored, checksum_of, read_stored, stored_of
 from sayseg.pipeline.outputs.tracks_file import TracksFile
-from sayseg.pipeline.outputs.transaction import finish_all, is_moving
+from sayseg.pipeline.outputs.transaction import finish_all, moving
 from sayseg.stages.track import Track
+
+_RECORDS = f"{layout.STATE}/records"
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +36,8 @@ class Results:
     """Some of these may have been made since."""
     damaged: Collection[Path] = ()
     """Records that cannot be read."""
+    stamp: str = ""
+    """Of the records' files, when they were read."""
     _tracks_file: TracksFile | None = field(default=None, init=False)
 
     @classmethod
@@ -43,7 +47,8 @@ class Results:
         published = _published(folder)
         finish_all(folder)
         due = read_due(folder)  # before the records, for a run that ends while they are read
-        files = {file: read_stored(file) for file in (folder / layout.STATE).glob("records/*.json")}
+        stamp = stamp_of(folder / _RECORDS)
+        files = {file: read_stored(file) for file in (folder / _RECORDS).glob("*.json")}
         stored = {each.name: each for each in files.values() if each}
         for name, record in (published.get("videos", {}) | noted_records(folder)).items():
             if name not in stored and ".." not in name.split("/"):
@@ -55,13 +60,20 @@ class Results:
         due |= read_due(folder) or {}  # and after them, for one that starts
         damaged = {file for file, each in files.items() if not each}
         damaged -= {layout.state_path(folder, "records", name) for name in stored if damaged}
-        return cls(folder, {name: stored[name] for name in sorted(stored, key=_naturally)}, due, damaged)
+        return cls(folder, {name: stored[name] for name in sorted(stored, key=_naturally)}, due, damaged, stamp)
 
     @classmethod
     def of_run(cls, folder: Path) -> Self:
         if not layout.is_output(folder):
             raise UsageError(f"{folder} holds no sayseg run")
         return cls.open(folder)
+
+    def refreshed(self) -> Self:
+        """Return the folder's present results. The records are read again only if one has changed."""
+        finish_all(self.folder)
+        if stamp_of(self.folder / _RECORDS) != self.stamp:
+            return self.open(self.folder)
+        return replace(self, due=read_due(self.folder) or {})
 
     def __getitem__(self, video: str) -> VideoRecord:
         return self.stored[video].record
@@ -148,9 +160,11 @@ class Results:
             raise InputError(f"{cache.root} no longer has step {step} of {video}: run the same command again")
         return Track.from_json(cached).shifted(final.indices_of(query).start, len(final.frames))
 
-    def to_json(self) -> dict[str, Any]:
-        videos = {name: to_json(stored.record) for name, stored in self.stored.items()}
-        return {layout.SIGNATURE: layout.FORMAT, "unfinished": [*self.unfinished()], "videos": videos}
+    def as_text(self) -> str:
+        """Return results.json. Encoding a video at a time spares a copy of all the records."""
+        head = json.dumps({layout.SIGNATURE: layout.FORMAT, "unfinished": [*self.unfinished()]}).removesuffix("}")
+        videos = (f"{json.dumps(name)}: {json.dumps(to_json(self[name]), indent=1)}" for name in self.stored)
+        return head + ', "videos": {\n' + ",\n".join(videos) + "\n}}\n"
 
     def _gap(self, video: str, unfinished: Mapping[str, str], mixed: bool) -> str | None:
         if video not in self.stored or (video in unfinished and not mixed):
@@ -160,10 +174,13 @@ class Results:
         return None
 
     def _require_unchanged(self) -> None:
-        for name, stored in self.stored.items():
-            # In this order: a move that ends in between has changed the revision.
-            if is_moving(self.folder, name) or (stored_of(self.folder, name) or stored).revision != stored.revision:
-                raise InputError(f"a run replaced {name} in {self.folder} while it was being read: try again")
+        # In this order: a move that ends in between has changed its record.
+        changed = [name for name in moving(self.folder) if name in self.stored]
+        if stamp_of(self.folder / _RECORDS) != self.stamp:
+            now = {name: stored_of(self.folder, name) or stored for name, stored in self.stored.items()}
+            changed += [name for name, stored in self.stored.items() if now[name].revision != stored.revision]
+        if changed:
+            raise InputError(f"a run replaced {changed[0]} in {self.folder} while it was being read: try again")
 
 
 def _published(folder: Path) -> dict[str, Any]:

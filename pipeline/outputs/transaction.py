@@ -58,9 +58,18 @@ def locked(root: Path, video: str) -> Iterator[None]:
 
 def finish_all(root: Path) -> None:
     """Wait for the moves that are going on, and finish those that were killed."""
-    for file in (root / STATE).glob(f"drafts/*/{_COMMIT}"):
-        with suppress(FileNotFoundError), locked(root, json.loads(file.read_bytes())["stored"]["name"]):
+    for video in moving(root):
+        with locked(root, video):
             pass
+
+
+def moving(root: Path) -> list[str]:
+    """Return the videos whose new files are committed, and not yet all in place."""
+    videos = []
+    for file in (root / STATE).glob(f"drafts/*/{_COMMIT}"):
+        with suppress(FileNotFoundError):
+            videos.append(json.loads(file.read_bytes())["stored"]["name"])
+    return videos
 
 
 def is_moving(root: Path, video: str) -> bool:

@@ -2,43 +2,30 @@
 
 import json
 import logging
+import os
 import uuid
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 from sayseg.pipeline.answer import Answer
-from sayseg.pipeline.cache import Cache, key_of
-from sayseg.pipeline.files import stamp_of
+from sayseg.pipeline.cache import Cache
 from sayseg.pipeline.frame_scores import Truths
 from sayseg.pipeline.outputs.adding import kept_queries, replaced
-from sayseg.pipeline.outputs.layout import mask_path, overlay_path, script_path, tracks_path
+from sayseg.pipeline.outputs.layout import mask_path, overlay_path, tracks_path
+from sayseg.pipeline.outputs.outcome import Outcome, VideoResult
 from sayseg.pipeline.outputs.overlay import write_overlay
-from sayseg.pipeline.outputs.records import QueryRecord, Settings, Source, VideoRecord, query_record
+from sayseg.pipeline.outputs.records import query_record
 from sayseg.pipeline.outputs.stored import Stored, checksum_of, stored_of, write_stored
 from sayseg.pipeline.outputs.tracks_file import TracksFile
-from sayseg.pipeline.outputs.transaction import commit, drafting, locked
+from sayseg.pipeline.outputs.transaction import commit, drafting, is_moving, locked
 from sayseg.pipeline.report.scores import needs_scores, rescore
 from sayseg.pipeline.report.stills import write_stills
 from sayseg.pipeline.video.finding import Job
-from sayseg.pipeline.video.part import trimmed
 from sayseg.stages.mask_files import write_masks
 from sayseg.stages.video import Video
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What a run made of one video."""
-
-    job: Job
-    request: str
-    settings: Settings
-    source: Source
-    answers: Sequence[Answer]
-    whole: Video | None
-    """None if the video failed as a whole."""
 
 
 class Writer:
@@ -48,79 +35,82 @@ class Writer:
 
     def write(self, outcome: Outcome) -> bool:
         """Replace the video's result. Return False if the video failed, and its earlier result stands instead."""
-        job, root, settings = outcome.job, self._root, outcome.settings
+        job, root = outcome.job, self._root
+        queries = {a.query.id: query_record(a, job.numbered.get(a.query.id)) for a in outcome.answers}
+        result = VideoResult(outcome, queries, [answer for answer in outcome.answers if answer.error is None])
+        if self._is_stored(result):  # as in a cached rerun, where the lock would take a seventh of the time
+            return True
         with locked(root, job.name):
             earlier = stored_of(root, job.name)
             if earlier and not outcome.whole and self._outlives_failure(earlier, outcome):
                 log.warning("%s failed, so its earlier result stays", job.name)
                 return False
-            queries = {a.query.id: query_record(a, job.numbered.get(a.query.id)) for a in outcome.answers}
-            outcome = replace(outcome, answers=[answer for answer in outcome.answers if answer.error is None])
-            if earlier and self._add:
-                outcome, queries = self._with_earlier(outcome, queries, earlier)
-            stored = self._store(outcome, queries, earlier)
+            stored = self._store(self._with_earlier(result, earlier) if earlier and self._add else result, earlier)
             if needs_scores(stored, self._truths):
                 rescore(root, job.name, self._truths, None)
-        if earlier and (lost := replaced(earlier.record, job, settings, self._add)):
+        if earlier and (lost := replaced(earlier.record, job, outcome.settings, self._add)):
             log.warning("%s: replaced %s", job.name, lost)
         return True
 
-    def _outlives_failure(self, earlier: Stored, outcome: Outcome) -> bool:
-        """Masks of a video that has changed since would be stale. Any others are worth more than an error."""
-        is_same_video = earlier.record.source is None or earlier.record.source.stamp == outcome.source.stamp
-        return bool(earlier.record.answered) and (is_same_video or self._add)
+    def _is_stored(self, result: VideoResult) -> bool:
+        """That nothing was computed is noted for all videos at once, when the run publishes its results."""
+        name, request = result.outcome.job.name, result.outcome.request
+        if is_moving(self._root, name) or not (stored := stored_of(self._root, name)):
+            return False
+        stored.record.mark_as_cached()
+        if (stored.request, stored.record) != (request, result.record):
+            return False
+        return self._has_files(stored, result) and not needs_scores(stored, self._truths)
 
-    def _with_earlier(
-        self, outcome: Outcome, queries: dict[str, QueryRecord], earlier: Stored
-    ) -> tuple[Outcome, dict[str, QueryRecord]]:
-        kept, kept_answers = kept_queries(self._root, outcome.job, earlier, outcome.settings, outcome.whole)
-        queries = earlier.record.queries | kept | queries  # in the order in which they were first asked
-        answers = {answer.query.id: answer for answer in (*kept_answers, *outcome.answers)}
-        written = sorted({*outcome.settings.written, *(earlier.record.written if kept_answers else ())})
-        settings = outcome.settings.model_copy(update={"written": written})
-        return replace(outcome, settings=settings, answers=[answers[id_] for id_ in queries if id_ in answers]), queries
-
-    def _store(self, outcome: Outcome, queries: dict[str, QueryRecord], earlier: Stored | None) -> Stored:
-        """The outcome's answers are those that have masks. Files are written only if they would differ."""
-        root, name, written = self._root, outcome.job.name, outcome.settings.written
-        video = outcome.whole and _covered(outcome.whole, outcome.answers)
-        source = outcome.source.model_copy(update={"seconds": video and video.origin and video.origin.seconds})
-        record = VideoRecord(**vars(outcome.settings), source=source, queries=queries)
-        content = key_of([written, source.digest, [_shown(id_, query) for id_, query in record.answered.items()]])
-        paths = _paths(name, outcome.answers, written)
-        stored = (earlier or Stored(name=name, record=record)).model_copy(
-            update={"record": record, "request": outcome.request}
-        )
-        if earlier and earlier.content == content and self._is_whole(earlier, paths):
-            if stored != earlier:
-                write_stored(root, stored)
-            return stored
-        with drafting(root, name) as draft:
-            if video:
-                self._draft(draft, video, outcome.answers, written, content)
-            files = {path: checksum_of(draft / path) or "" for path in paths}
-            stored.content, stored.revision, stored.scores = content, uuid.uuid4().hex, None
-            stored.tracks = files.get(tracks_path(name))
-            commit(root, draft, stored, files, self._read, self._seeds(outcome.job))
-        return stored
-
-    def _is_whole(self, stored: Stored, paths: Sequence[str]) -> bool:
+    def _has_files(self, stored: Stored, result: VideoResult) -> bool:
+        """Whether the files show the result, and none is missing. Masks may have been painted on."""
+        sizes = map(os.path.getsize, (f"{self._root}/{path}" for path in result.paths))
         try:
-            present = all((self._root / path).stat().st_size for path in paths)
+            if stored.content != result.content or not all(sizes):
+                return False
         except (FileNotFoundError, NotADirectoryError):
             return False
-        return present and (not paths or checksum_of(self._root / tracks_path(stored.name)) == stored.tracks)
+        return not result.paths or checksum_of(self._root / tracks_path(stored.name)) == stored.tracks
 
-    def _draft(
-        self, draft: Path, video: Video, answers: Sequence[Answer], written: Sequence[str], content: str
-    ) -> None:
+    def _outlives_failure(self, earlier: Stored, outcome: Outcome) -> bool:
+        """Masks of a video that has changed since would be stale. Any others are worth more than an error."""
+        is_same_video = earlier.record.source is None or earlier.record.source.stamp == outcome.job.stamp
+        return bool(earlier.record.answered) and (is_same_video or self._add)
+
+    def _with_earlier(self, result: VideoResult, earlier: Stored) -> VideoResult:
+        outcome = result.outcome
+        kept, kept_answers = kept_queries(self._root, outcome.job, earlier, outcome.settings, outcome.whole)
+        queries = earlier.record.queries | kept | result.queries  # in the order in which they were first asked
+        answers = {answer.query.id: answer for answer in (*kept_answers, *result.answers)}
+        written = sorted({*outcome.settings.written, *(earlier.record.written if kept_answers else ())})
+        outcome = replace(outcome, settings=outcome.settings.model_copy(update={"written": written}))
+        return VideoResult(outcome, queries, [answers[id_] for id_ in queries if id_ in answers])
+
+    def _store(self, result: VideoResult, earlier: Stored | None) -> Stored:
+        root, job = self._root, result.outcome.job
+        stored = earlier.model_copy() if earlier else Stored(name=job.name, record=result.record)
+        stored.record, stored.request = result.record, result.outcome.request
+        if earlier and self._has_files(earlier, result):
+            write_stored(root, stored)
+            return stored
+        with drafting(root, job.name) as draft:
+            if result.video:
+                self._draft(draft, result.video, result)
+            files = {path: checksum_of(draft / path) or "" for path in result.paths}
+            stored.content, stored.revision, stored.scores = result.content, uuid.uuid4().hex, None
+            stored.tracks = files.get(tracks_path(job.name))
+            commit(root, draft, stored, files, self._read, self._seeds(job))
+        return stored
+
+    def _draft(self, draft: Path, video: Video, result: VideoResult) -> None:
+        answers, written = result.answers, result.record.written
         aligned = [_aligned(answer, video) for answer in answers]
         final = TracksFile(video.name, video.frames, video.times, {a.query.id: a.track for a in aligned})
         (file := draft / tracks_path(video.name)).parent.mkdir(parents=True)
         file.write_text(json.dumps(final.to_json()) + "\n", encoding="ascii")
         for answer in answers if "masks" in written else ():
             write_masks(draft / "masks" / video.name / answer.query.id, answer.track, answer.frames)
-        write_stills(self._root, draft, video, aligned, content, self._cache)
+        write_stills(self._root, draft, video, aligned, result.content, self._cache)
         if "overlays" in written:
             write_overlay(draft / overlay_path(video.name), video, aligned)
 
@@ -130,25 +120,7 @@ class Writer:
         return [path for path, mask in own if path in self._read and (self._root / path).resolve() == mask.resolve()]
 
 
-def _covered(whole: Video, answers: Sequence[Answer]) -> Video | None:
-    """Return the stretch of the video from the first frame of any answer to the last."""
-    ends = [whole.frames.index(name) for name in {a.frames[end] for a in answers for end in (0, -1)}]
-    return trimmed(whole, range(min(ends), max(ends) + 1)) if ends else None
-
-
 def _aligned(answer: Answer, video: Video) -> Answer:
     offset, length = video.frames.index(answer.frames[0]), len(video.frames)
     steps = {name: track.shifted(offset, length) for name, track in answer.steps.items()}
     return replace(answer, frames=video.frames, steps=steps)
-
-
-def _shown(id_: str, query: QueryRecord) -> list[object]:
-    steps = [[name, step.key, step.masks] for name, step in query.steps.items()]
-    return [id_, query.text, query.heard, query.recording and stamp_of(Path(query.recording)), query.frames, steps]
-
-
-def _paths(video: str, answers: Sequence[Answer], written: Sequence[str]) -> list[str]:
-    if not answers:
-        return []
-    masks = [mask_path(video, a.query.id, frame) for a in answers if "masks" in written for frame in a.frames]
-    return [*masks, *[overlay_path(video)] * ("overlays" in written), script_path(video, "stills"), tracks_path(video)]
