@@ -16,7 +16,7 @@ from sayseg.stages.runtime import Runtime
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 from samples import clip, save_frames, save_movie
 
-CASES = (1, 300, (480, 854), 1), (1, 3000, (480, 854), 1), (1000, 4, (48, 64), 1), (1, 60, (1080, 1920), 16)
+CASES = (1, 300, (480, 854), 1), (1, 3000, (480, 854), 1), (3000, 4, (48, 64), 1), (1, 60, (1080, 1920), 16)
 
 
 class Redness:
@@ -39,7 +39,8 @@ def prepare(folder, videos, length, size, queries):
     """One group of pictures for the whole video, and the seed on its last frame."""
     for number in range(videos):
         frames, red, _ = clip(length, *size)
-        frames[:, -8:, :8, 2], frames[:, -8:, 8:16, 2] = 8 * (number % 32), 8 * (number // 32)  # no two alike
+        frames[:, -8:, :8, 2], frames[:, -8:, 8:16, 2] = 8 * (number % 32), 8 * (number // 32 % 32)
+        frames[:, -8:, 16:24, 2] = 64 * (number // 1024)  # no two alike
         save_movie(folder / f"in/{number}.mp4", frames, options={"g": "99999", "preset": "ultrafast"})
         for query in range(queries):
             save_frames(folder / f"given/{number}/{query}", {length - 1 - query: red[-1 - query]})
@@ -48,10 +49,13 @@ def prepare(folder, videos, length, size, queries):
 def measure(folder):
     Sam2Propagate.tracker = lambda self, runtime: Redness()
     Runtime().resolve()
-    started = time.perf_counter()
-    answers = sayseg.run(folder / "in", refer=folder / "given", out=folder / "out")
-    assert all("refined" in answer.seconds for answer in answers)
-    return time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+    seconds = []
+    for is_cached in False, True:
+        started = time.perf_counter()
+        answers = sayseg.run(folder / "in", refer=folder / "given", out=folder / "out")
+        seconds.append(time.perf_counter() - started)
+        assert all(("refined" not in answer.seconds) == is_cached for answer in answers)
+    return *seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
 
 
 def main():
@@ -60,9 +64,10 @@ def main():
         for videos, length, size, queries in CASES:
             with TemporaryDirectory() as name:
                 fresh.apply(prepare, (Path(name), videos, length, size, queries))
-                seconds, peak = fresh.apply(measure, (Path(name),))
+                seconds, again, peak = fresh.apply(measure, (Path(name),))
             each = f"{1000 * seconds / videos:.1f} ms a video, {1000 * seconds / videos / length:.1f} ms a frame"
-            print(f"{videos} x {length} frames, {queries} queries: {each}, {peak} MiB resident", flush=True)
+            rest = f"{again:.2f} s again from the cache, {peak} MiB resident"
+            print(f"{videos} x {length} frames, {queries} queries: {each}, {rest}", flush=True)
 
 
 if __name__ == "__main__":

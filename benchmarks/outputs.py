@@ -45,7 +45,7 @@ def main():
             "those and the overlay": partial(run, out="overlay", write="overlays"),
             "the masks as arrays": lambda: [answer.masks.shape for answer in run()],
             **{
-                f"export as {kind}": partial(sayseg.export, "tracks", kind, format=kind)
+                f"export as {kind}": partial(sayseg.export, "tracks", kind, format=kind, pictures=False)
                 for kind in ("coco", "ytvis", "matte")
             },
         }
