@@ -45,7 +45,7 @@ def compare(
 
 
 def _scores(run: Results, video: str, truths: Truths, named: Place | None) -> dict[str, float]:
-    if video not in run.stored or not (place := named or run[video].dataset):
+    if video not in run.stored or not (place := named or run[video].annotated_by):
         return {}
     return {id_: scores.mean for id_, scores in truths.score(place, run, video, every_step=False).items()}
 

@@ -1,5 +1,6 @@
 """Reading predicted masks, ours or anyone's."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,6 +17,8 @@ from sayseg.stages.mask import Pixels
 from sayseg.stages.mask_files import match_masks, read_confidences
 from sayseg.stages.mask_pictures import read_mask
 from sayseg.stages.track import Track
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,16 @@ Predictions = Callable[[str, Sequence[str], Sequence[str]], Masks]
 def results_for(dataset: Dataset, folder: Path, *, mixed: bool, gaps: bool = False, remedy: str = "") -> Results:
     """Return a run's current results on a data set's videos. Another tool's folder has none."""
     wanted = [video for video, entry in dataset.videos.items() if entry.expressions] if is_output(folder) else []
-    return Results.open(folder).current(wanted, mixed=mixed, gaps=gaps, remedy=remedy)
+    results = Results.open(folder).current(wanted, mixed=mixed, gaps=gaps, remedy=remedy)
+    reworded = [
+        f"{video}/{id_} as {query.text!r}"
+        for video in results.stored
+        for id_, query in results[video].answered.items()
+        if (listed := dataset.videos[video].expressions.get(id_)) and query.text and query.text != listed.exp
+    ]
+    if reworded:
+        log.warning("%d of the queries were not asked in the data set's words, such as %s", len(reworded), reworded[0])
+    return results
 
 
 def predictions_in(results: Results, step: str | None = None, mixed: bool = False) -> Predictions:

@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 
 from sayseg.errors import InputError
 from sayseg.pipeline.cache import Cache
-from sayseg.pipeline.outputs.adding import replaced
 from sayseg.pipeline.outputs.layout import require_claimable
+from sayseg.pipeline.outputs.replaced import replaced
 from sayseg.pipeline.outputs.results import Results
 from sayseg.pipeline.provision import is_here, needs
 from sayseg.pipeline.request import Request
@@ -53,7 +53,7 @@ def preview(request: Request, work: Work) -> Iterator[str]:
             yield f"{job.name}: frames {len(video.frames)}, queries {count}, {plan}"
             yield from (f"{job.name}/{id_}: would fail: {error}" for id_, error in errors.items())
             stored = earlier.get(job.name)
-            if lost := stored and replaced(stored.record, job, work.settings, request.add):
+            if lost := stored and replaced(stored.record, job, work.settings, request.add, None):
                 yield f"{job.name}: would replace {lost}"
             cached.update(here)
             totals.update(queries=count, masks=count * len(video.frames), overlays=1, tracks=1)

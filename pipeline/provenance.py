@@ -1,15 +1,19 @@
 """What a run records of the weights that it used and the files that it read."""
 
+import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from sayseg.pipeline.cache import Cache, key_of
 from sayseg.pipeline.files import stamp_of
 from sayseg.pipeline.outputs.records import Settings
+from sayseg.pipeline.outputs.stored import Stored
 from sayseg.pipeline.provision import is_here
 from sayseg.pipeline.recipe import Recipe
 from sayseg.pipeline.video.finding import Job
 from sayseg.stages.checkpoint import Weights
+from sayseg.stages.picture_files import PICTURES
 from sayseg.stages.refer.given import GivenMasks
 from sayseg.stages.runtime import Runtime
 from sayseg.weights import store
@@ -42,15 +46,26 @@ def request_hashes(recipe: Recipe, settings: Settings, jobs: Sequence[Job]) -> d
 
     If a run stops before a video, this tells whether its earlier result is the one that the run would have made.
     """
-    steps = recipe.steps.values()
-    given = [step for step in steps if isinstance(step, GivenMasks)]
-    files = [value for step in steps if step not in given for value in vars(step).values() if isinstance(value, Path)]
+    steps = [step for step in recipe.steps.values() if not isinstance(step, GivenMasks)]
+    files = [value for step in steps for value in vars(step).values() if isinstance(value, Path)]
     shared = key_of([settings.model_dump(exclude=_INCIDENTAL), [*map(stamp_of, files)]])
 
     def asked(job: Job) -> Iterator[object]:
         for query in job.queries:
-            own = [Path(file) for file in (query.recording, query.mask) if file]
-            yield query.id, query.text, query.target, repr(query.keyframe)
-            yield [*map(stamp_of, [*own, *(step.folder(job.name, query) for step in given)])]
+            stamps = [stamp_of(Path(file)) for file in (query.recording, query.mask) if file]
+            yield query.id, query.text, query.target, repr(query.keyframe), stamps
 
-    return {job.name: key_of([shared, job.stamp, [*asked(job)]]) for job in jobs}
+    return {job.name: key_of([shared, job.stamp, [*job.given.values()], [*asked(job)]]) for job in jobs}
+
+
+def stamped(job: Job, recipe: Recipe) -> Job:
+    given = [step for step in recipe.steps.values() if isinstance(step, GivenMasks)]
+    folders = (step.folder(job.name, query) for step in given for query in job.queries)
+    stamps = {os.path.abspath(folder): stamp_of(folder) for folder in folders}  # noqa: PTH100 - pathlib is slower
+    return replace(job, stamp=stamp_of(job.path, PICTURES) if job.path else job.stamp, given=stamps)
+
+
+def has_new_masks(stored: Stored | None) -> bool:
+    """Whether a folder of masks that a result was made from has been filled anew."""
+    given = stored.given if stored else {}
+    return any(Path(folder).is_dir() and stamp_of(Path(folder)) != stamp for folder, stamp in given.items())

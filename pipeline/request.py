@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from sayseg import __version__
 from sayseg.errors import UsageError
@@ -18,6 +19,7 @@ from sayseg.pipeline.recipe import Recipe
 from sayseg.pipeline.video.part import Span
 from sayseg.stages.refer.given import GivenMasks
 from sayseg.stages.runtime import Runtime
+from sayseg.stages.step import Step
 from sayseg.stages.video import Picture
 
 _LIBRARIES = "torch", "transformers", "av", "numpy"
@@ -78,7 +80,7 @@ class Request:
                 raise UsageError(f"{path} does not exist")
         self.require_outside_output(read)
 
-    def require_outside_output(self, read: Iterable[Path]) -> None:
+    def require_outside_output(self, read: Iterable[str | Path]) -> None:
         """Links are followed."""
         written = tuple(f"{(self.out / name).resolve()}{os.sep}" for name in FOLDERS) if self.out else ()
         for path in read if written else ():
@@ -91,7 +93,7 @@ class Request:
         return Settings(
             version=__version__,
             libraries={"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}},
-            recipe={name: step.model_dump(mode="json", exclude_none=True) for name, step in steps.items()},
+            recipe={name: _as_recorded(step) for name, step in steps.items()},
             weights={},
             stopped_early=self.recipe.stopped_early,
             grouping=grouping,
@@ -104,3 +106,10 @@ class Request:
             precision=self.runtime.precision,
             device=None,
         )
+
+
+def _as_recorded(step: Step) -> dict[str, Any]:
+    """A path below the working folder is recorded in one way, however it was typed."""
+    paths = {name: value for name, value in vars(step).items() if isinstance(value, Path)}
+    below = {name: str(path.relative_to(Path.cwd())) for name, path in paths.items() if path.is_relative_to(Path.cwd())}
+    return step.model_dump(mode="json", exclude_none=True) | below

@@ -14,7 +14,7 @@ from sayseg.pipeline.video.finding import MOVIES, Job
 from sayseg.stages.picture_files import PICTURES
 from sayseg.stages.query import Query
 
-_MEANT_AS_A_COLUMN = re.compile("mask|key.?frame|^frame$")
+_MEANT_AS_A_COLUMN = re.compile(r"^mask|key.?frame|^(frame|points?|b?box|candidate|absent)$|^(new|correct|fixed)")
 _REMARKS = {"note", "notes", "comment", "comments", "why"}
 _CHANGES = {"text": "words", "recording": "words", "keyframe": "seed", "mask": "seed", "target": "target"}
 """What each column of a correction sets. Two rows may correct one query if they set different things."""
@@ -25,25 +25,20 @@ log = logging.getLogger(__name__)
 def with_table(jobs: Sequence[Job], table: Path, source: Path | None, uses_keyframes: bool) -> list[Job]:
     """Give each video the queries of its rows, and no others."""
     queries: dict[str, dict[str, Query]] = defaultdict(dict)
-    numbered: dict[str, dict[str, str | None]] = defaultdict(dict)
-    ignored: set[str] = set()
+    numbered: dict[str, set[str]] = defaultdict(set)
 
     def add(video: str, row: Row, place: str) -> None:
-        ignored.update(others := _other_columns(row))
-        _refuse([name for name in others if _MEANT_AS_A_COLUMN.search(name)])
         if not any(map(row.get, ("text", "recording", "mask"))):
             raise UsageError("give either text or a recording")
         query = _amended(Query(row.get("id") or str(len(queries[video]))), row, table, uses_keyframes)
         if queries[video].setdefault(query.id.casefold(), query) is not query:
             raise UsageError(f"{video} already has a query {query.id}")
         if not row.get("id"):
-            numbered[video][query.id] = words_of(query)
+            numbered[video].add(query.id)
 
     _apply(add, jobs, table, source)
     if not queries:
         raise UsageError(f"{table} cannot be used: it has no rows")
-    if ignored:
-        log.warning("%s: ignored the column(s) %s", table, ", ".join(sorted(ignored)))
     return [replace(job, queries=[*queries[job.name].values()], numbered=numbered[job.name]) for job in jobs]
 
 
@@ -55,10 +50,12 @@ def with_corrections(
     set_by: dict[tuple[str, str, str], str] = {}
 
     def correct(video: str, row: Row, place: str) -> None:
-        _refuse(_other_columns(row))
+        if not any(map(row.get, _CHANGES)):  # then whatever else it holds was meant as the correction
+            _refuse(_other_columns(row))
         if (own := queries.get(video)) is None:
             return
-        if (id_ := row.get("id") or (next(iter(own)) if len(own) == 1 else "")) not in own:
+        id_ = row.get("id") or (next(iter(own)) if len(own) == 1 else "")
+        if (id_ := id_ if id_ in own else _whole_number(id_)) not in own:
             raise UsageError(f"give the id of one of {video}'s queries: {', '.join(own)}")
         amended = _amended(own[id_], row, table, uses_keyframes)
         for column in filter(row.get, _CHANGES):
@@ -67,7 +64,10 @@ def with_corrections(
         own[id_] = amended
 
     _apply(correct, everything, table, source)
-    return [replace(job, queries=[*queries[job.name].values()]) for job in jobs]
+    return [
+        replace(job, queries=[*queries[job.name].values()], asked={query.id: words_of(query) for query in job.queries})
+        for job in jobs
+    ]
 
 
 def require_usable_keyframe(query: Query, uses_keyframes: bool) -> None:
@@ -86,15 +86,19 @@ def _refuse(columns: Sequence[str]) -> None:
 
 def _apply(use: Callable[[str, Row, str], None], jobs: Sequence[Job], table: Path, source: Path | None) -> None:
     """Use each row on its video. Every row that cannot be used is named at once."""
-    names, problems = _names(jobs), []
+    names, problems, ignored = _names(jobs), [], set[str]()
     for place, row in read_rows(table):
+        ignored.update(others := _other_columns(row))
         try:
+            _refuse([name for name in others if _MEANT_AS_A_COLUMN.search(name)])
             video = jobs[0].name if "video" not in row and len(jobs) == 1 else _video(row, names, table, source)
             use(video, row, place)
         except UsageError as error:
             problems.append(f"\n  {place}: {error}")
     if problems:
         raise UsageError(f"{table} cannot be used:{''.join(problems)}")
+    if ignored:
+        log.warning("%s: ignored the column(s) %s", table, ", ".join(sorted(ignored)))
 
 
 def _amended(query: Query, row: Row, table: Path, uses_keyframes: bool) -> Query:
@@ -103,10 +107,15 @@ def _amended(query: Query, row: Row, table: Path, uses_keyframes: bool) -> Query
         raise UsageError("give either text or a recording")
     if text or recording:
         query = replace(query, text=text, recording=recording)
-    target, keyframe = row.get("target") or query.target, row.get("keyframe") or query.keyframe
+    target, keyframe = row.get("target") or query.target, _whole_number(row.get("keyframe", "")) or query.keyframe
     query = replace(query, target=target, keyframe=keyframe, mask=mask or query.mask)
     require_usable_keyframe(query, uses_keyframes)
     return query
+
+
+def _whole_number(cell: str) -> str:
+    """pandas writes a column of numbers that has empty cells as 2.0."""
+    return re.sub(r"^(\d+)\.0$", r"\1", cell)
 
 
 def _file(row: Row, column: str, table: Path) -> Path | None:

@@ -4,7 +4,6 @@ import logging
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 import numpy as np
@@ -12,20 +11,18 @@ import numpy as np
 from sayseg.errors import UsageError
 from sayseg.pipeline.datasets.find import find_dataset
 from sayseg.pipeline.datasets.grouping import Grouping, grouped
-from sayseg.pipeline.files import stamp_of
-from sayseg.pipeline.outputs.adding import renumbered, require_addable
+from sayseg.pipeline.outputs.adding import renumbered, require_own_targets, with_earlier_words
 from sayseg.pipeline.outputs.due import Plan
 from sayseg.pipeline.outputs.layout import EDITED, FOLDERS, PAGE, RESULTS, is_output
-from sayseg.pipeline.outputs.records import Settings, words_of
+from sayseg.pipeline.outputs.records import Settings, VideoRecord
 from sayseg.pipeline.outputs.results import Results
-from sayseg.pipeline.provenance import request_hashes
+from sayseg.pipeline.provenance import has_new_masks, request_hashes, stamped
 from sayseg.pipeline.queries import number, with_given_masks, with_recordings
 from sayseg.pipeline.request import Request
 from sayseg.pipeline.table import require_usable_keyframe, with_corrections, with_table
-from sayseg.pipeline.video.finding import Job, find_videos
+from sayseg.pipeline.video.finding import Job, find_videos, picked
 from sayseg.pipeline.video.limits import MOST_QUERIES
 from sayseg.pipeline.video.pictures import FrameArray
-from sayseg.stages.picture_files import PICTURES
 
 log = logging.getLogger(__name__)
 
@@ -53,19 +50,21 @@ def work_for(request: Request) -> Work:
     names = {*picked([job.name for job in everything], request.only)}
     jobs = [job for job in everything if job.name in names]
 
-    earlier = Results.open(request.out).stored if request.out and request.add else {}
-    jobs = [renumbered(job, earlier[job.name].record, settings) if job.name in earlier else job for job in jobs]
+    stored = Results.open(request.out).stored if request.out and (request.add or request.only) else {}
+    earlier = {name: each.record for name, each in stored.items() if request.add}
+    jobs = [renumbered(job, earlier[job.name], settings) if job.name in earlier else job for job in jobs]
     jobs = with_given_masks(jobs, request.mask_folders)
+    jobs = [with_earlier_words(job, earlier[job.name], settings) if job.name in earlier else job for job in jobs]
     if request.corrections:
         jobs = with_corrections(jobs, everything, request.corrections, source, request.recipe.uses_keyframes)
     if request.same_target and not own_queries:
         jobs = [replace(job, queries=[replace(query, target="all") for query in job.queries]) for job in jobs]
-    jobs = [replace(job, stamp=stamp_of(job.path, PICTURES)) if job.path else job for job in _asked(jobs)]
+    jobs = [stamped(job, request.recipe) for job in _asked(jobs)]
     if request.noise and not any(query.recording for job in jobs for query in job.queries):
         raise UsageError("--noise is mixed into recordings, and every query is typed")
     for job in jobs:
         if job.name in earlier:
-            require_addable(job, earlier[job.name].record, settings)
+            require_own_targets(job, earlier[job.name])
 
     hashes, ours = request_hashes(request.recipe, settings, jobs), _sharded(jobs, request.shard)
     plan = Plan(
@@ -73,8 +72,14 @@ def work_for(request: Request) -> Work:
         other_shards=hashes,
         input=f"{source.resolve()} {request.split or ''}" if source else None,
         is_whole_input=not request.only,
+        only_adds={job.name for job in jobs if job.name in earlier and _asks_only_anew(job, earlier[job.name])},
+        outdated=[job.name for job in everything if job.name not in names and has_new_masks(stored.get(job.name))],
     )
     return Work(ours, settings, plan, _read_in_output(request, jobs))
+
+
+def _asks_only_anew(job: Job, earlier: VideoRecord) -> bool:
+    return earlier.answered.keys().isdisjoint(query.id for query in job.queries)
 
 
 def _videos(request: Request) -> list[Job]:
@@ -100,7 +105,7 @@ def _with_queries(request: Request, jobs: list[Job]) -> list[Job]:
     if queries := number(request.said):
         for query in queries:
             require_usable_keyframe(query, uses_keyframes)
-        numbered = {q.id: words_of(q) for q, said in zip(queries, request.said, strict=True) if q is not said}
+        numbered = {q.id for q, said in zip(queries, request.said, strict=True) if q is not said}
         return [replace(job, queries=queries, numbered=numbered) for job in jobs]
     if request.table:
         return _asked(with_table(jobs, request.table, request.path, uses_keyframes))
@@ -111,8 +116,7 @@ def _read_in_output(request: Request, jobs: Sequence[Job]) -> set[str]:
     """Return the corrections that lie among the run's own masks. Any other input that links to there is refused."""
     if not request.out:
         return set()
-    folders = [folder / job.name / q.id for folder in request.mask_folders for job in jobs for q in job.queries]
-    request.require_outside_output([*folders, *(job.path for job in jobs if job.path)])
+    request.require_outside_output(path for job in jobs for path in (*job.given, job.path) if path)
     masks = (request.out / "masks").resolve()
     given = {Path(query.mask).resolve() for job in jobs for query in job.queries if query.mask}
     return {f"masks/{file.relative_to(masks).as_posix()}" for file in given if file.is_relative_to(masks)}
@@ -126,15 +130,6 @@ def _asked(jobs: Sequence[Job]) -> list[Job]:
     if len(asked) < len(jobs):
         log.warning("left out %d of %d videos: they have no query", len(jobs) - len(asked), len(jobs))
     return asked
-
-
-def picked(names: Sequence[str], patterns: Sequence[str]) -> list[str]:
-    """A name is taken as it stands if a video has it, brackets and all, and otherwise as a shell pattern."""
-    matches = {p: [p] if p in names else [name for name in names if fnmatchcase(name, p)] for p in patterns}
-    if idle := [pattern for pattern, matched in matches.items() if not matched]:
-        raise UsageError(f"--only {idle[0]} matches none of the videos, which are named like {names[0]}")
-    kept = {name for matched in matches.values() for name in matched}
-    return [name for name in names if name in kept or not patterns]
 
 
 def _sharded(jobs: list[Job], shard: str | None) -> list[Job]:

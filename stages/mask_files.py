@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,8 @@ SCORES = "scores.json"
 THREADS = min(8, os.cpu_count() or 1)
 """For reading or writing many PNGs. Their codecs release the interpreter."""
 
+_FORMATS = {*PICTURES, ".gif"}
+_NO_MASKS = {SCORES, "Thumbs.db", "desktop.ini"}
 _SEQUENCE = 3  # so many consecutive masks were written by a tool, not drawn on chosen frames
 
 
@@ -26,16 +29,13 @@ _SEQUENCE = 3  # so many consecutive masks were written by a tool, not drawn on 
 class MaskFiles:
     by_frame: Mapping[str, Path]
     unused: Mapping[Path, str]
-    """The other pictures in the folder, each with the reason."""
+    """The other files in the folder, each with the reason."""
     doubt: str | None = None
     """Why the files may belong to other frames than their names say."""
 
 
 def pictures_in(folder: Path) -> list[Path]:
-    """PNGs come first, since a frame that has several files takes the first."""
-    entries = folder.iterdir() if folder.is_dir() else ()
-    files = (file for file in entries if file.suffix.lower() in PICTURES and not file.name.startswith("."))
-    return sorted(files, key=lambda file: (file.suffix.lower() != ".png", file.name))
+    return [file for file in _entries(folder) if file.suffix.lower() in _FORMATS]
 
 
 def match_masks(folder: Path, frames: Sequence[str]) -> MaskFiles:
@@ -43,33 +43,48 @@ def match_masks(folder: Path, frames: Sequence[str]) -> MaskFiles:
 
     If the names do not fit, and the files are numbered 0, 1, ... or 1, 2, ... with one a frame, they are in order.
     """
-    files, names = pictures_in(folder), set(frames)
-    if len(files) == len(names) and names == (by_name := {file.stem: file for file in files}).keys():
+    entries, names = _entries(folder), set(frames)
+    files = [file for file in entries if file.suffix.lower() in _FORMATS]
+    if len(entries) == len(names) and names == (by_name := {file.stem: file for file in files}).keys():
         return MaskFiles(by_name, {})
     by_number = {int(frame): frame for frame in frames if frame.isdecimal()}
-    numbered = {int(file.stem): file for file in reversed(files) if file.stem.isdecimal()}
-    numbers = sorted(numbered)
+    number_of = _numbers(files, names)
 
-    def frame_of(file: Path) -> str | None:
-        return file.stem if file.stem in names else by_number.get(int(file.stem)) if file.stem.isdecimal() else None
+    def frame_of(file: Path) -> str:
+        return file.stem if file.stem in names else by_number.get(number_of.get(file, -1), "")
 
-    by_frame: dict[str, Path] = {}
-    for file in sorted(files, key=lambda file: (file.suffix.lower() != ".png", file.stem not in names)):
-        if frame := frame_of(file):
-            by_frame.setdefault(frame, file)
+    # Where a frame has several files, the best comes last and so stays.
+    files.sort(key=lambda file: (file.suffix.lower() == ".png", file.stem in names))
+    by_frame = {frame: file for file in files if (frame := frame_of(file))}
+    numbered = {number_of[file]: file for file in files if file in number_of}
+    numbers, doubt = sorted(numbered), None
     is_sequence = bool(numbers) and numbers[0] <= 1 and numbers[-1] - numbers[0] == len(numbers) - 1
-    doubt = None
     if len(by_frame) < len(frames) and is_sequence and len(numbers) == len(frames):
         by_frame = {frame: numbered[number] for frame, number in zip(frames, numbers, strict=True)}
     elif len(by_frame) < len(frames) and by_number and numbers:
         doubt = _doubt(numbers, sorted(by_number), is_sequence)
+
+    def why_unused(file: Path) -> str:
+        if file.suffix.lower() not in _FORMATS:
+            return "not a picture"
+        return f"{other.name} is that frame's" if (other := by_frame.get(frame_of(file))) else "no such frame"
+
     used = set(by_frame.values())
-    unused = {
-        file: f"{other.name} is that frame's" if (other := by_frame.get(frame_of(file) or "")) else "no such frame"
-        for file in files
-        if file not in used
-    }
-    return MaskFiles(by_frame, unused, doubt)
+    return MaskFiles(by_frame, {file: why_unused(file) for file in entries if file not in used}, doubt)
+
+
+def _entries(folder: Path) -> list[Path]:
+    entries = folder.iterdir() if folder.is_dir() else ()
+    kept = (entry for entry in entries if not entry.name.startswith(".") and entry.name not in _NO_MASKS)
+    return sorted(kept, key=lambda entry: entry.name)
+
+
+def _numbers(files: Sequence[Path], frames: Collection[str]) -> dict[Path, int]:
+    """Words around the number, as in ``mask_0007.png``, are passed over if all the files have the same."""
+    parts = {file: found for file in files if (found := re.fullmatch(r"(\D*)(\d+)(\D*)", file.stem))}
+    is_pattern = len(parts) == len(files) and len({found.group(1, 3) for found in parts.values()}) == 1
+    is_pattern &= not any(file.stem in frames for file in files)
+    return {file: int(found[2]) for file, found in parts.items() if is_pattern or file.stem.isdecimal()}
 
 
 def _doubt(files: Sequence[int], frames: Sequence[int], is_sequence: bool) -> str | None:

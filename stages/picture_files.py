@@ -1,7 +1,7 @@
 """Picture files, opened as a viewer shows them."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,11 @@ PICTURES = {".apng", ".avif", ".bmp", ".heic", ".heif", ".hif", ".jfif", ".jp2",
 PICTURES |= {".pgm", ".png", ".pnm", ".ppm", ".tga", ".webp", *_TIFFS}
 
 _SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap height and width
-_OVERSHOOT = 2  # filters and renderers leave highlights above white
+_WHITES = 255, 1023, 4095, 16_383, 65_535  # of 8 to 16 bits
+_OVERSHOOT, _UNDERSHOOT = 2, 0.1  # filters and renderers leave values somewhat outside 0 to 1
+
+Levels = tuple[float, float]
+"""The values of black and white in a deep picture."""
 
 pillow_heif.register_heif_opener()
 
@@ -46,10 +50,25 @@ def is_deep(image: Image.Image) -> bool:
     return image.mode.startswith(("I", "F"))
 
 
-def as_rgb(stored: Image.Image) -> Picture:
+def extremes_of(image: Image.Image) -> list[float]:
+    """A deep picture's darkest and brightest value, without the rare outliers of sensors and renderers."""
+    return _extremes(np.asarray(image)) if is_deep(image) else []
+
+
+def levels_for(extremes: Sequence[float]) -> Levels:
+    """Deep files do not say where white is. Take the usual scale that the values fill, or else their own."""
+    darkest, brightest = min(extremes, default=0), max(extremes, default=0)
+    if darkest < -_UNDERSHOOT * brightest:
+        return darkest, max(brightest, darkest + 1e-6)
+    if brightest <= _OVERSHOOT:
+        return 0, 1
+    return 0, next((white for white in _WHITES if white / 8 < brightest <= white), brightest)
+
+
+def as_rgb(stored: Image.Image, levels: Levels) -> Picture:
     image = ImageOps.exif_transpose(stored)
     if is_deep(image):
-        image = Image.fromarray(_as_bytes(np.asarray(image)))
+        image = Image.fromarray(_as_bytes(np.asarray(image), levels))
     return np.asarray(image.convert("RGB"))
 
 
@@ -60,19 +79,23 @@ def _open(file: Path) -> Image.Image:
         # Pillow has no mode for a TIFF of colour floats or of doubles, which is how scientific tools save arrays.
         if file.suffix.lower() not in _TIFFS:
             raise
-        pages = cv2.imdecodemulti(np.fromfile(file, np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH)[1]
+        pages = cv2.imdecodemulti(np.fromfile(file, np.uint8), cv2.IMREAD_UNCHANGED)[1]
         if not pages:
             raise
-    first, *others = (Image.fromarray(_as_bytes(page)) for page in pages)
+    if pages[0].ndim == 2:
+        first, *others = (Image.fromarray(page.astype(np.float32)) for page in pages)
+    else:
+        levels = levels_for([value for page in pages for value in _extremes(page[..., :3])])
+        first, *others = (Image.fromarray(_as_bytes(page[..., 2::-1], levels)) for page in pages)
     first.save(converted := io.BytesIO(), "TIFF", save_all=True, append_images=others)
     return Image.open(converted)
 
 
-def _as_bytes(values: NDArray[Any]) -> NDArray[np.uint8]:
-    """Only 16-bit values say where white is. For the others it is the usual scale that fits them."""
-    if values.dtype.itemsize == 2 and values.dtype.kind == "u":
-        return (values >> 8).astype(np.uint8)
-    values = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)
-    brightest = float(np.percentile(values, 99.9))
-    white = next((white for white in (1, 255, 65_535) if brightest <= _OVERSHOOT * white), brightest)
-    return (values * (255 / white)).round().clip(0, 255).astype(np.uint8)
+def _extremes(values: NDArray[Any]) -> list[float]:
+    return np.percentile(np.nan_to_num(values, posinf=0, neginf=0), [0.01, 99.99]).tolist()
+
+
+def _as_bytes(values: NDArray[Any], levels: Levels) -> NDArray[np.uint8]:
+    black, white = levels
+    scaled = (np.nan_to_num(values.astype(np.float32)).clip(black, white) - black) * (255 / (white - black))
+    return scaled.round().astype(np.uint8)

@@ -10,7 +10,7 @@ import pytest
 
 import sayseg
 
-from samples import clip, files_in, load_masks, report_rows, save_frames, save_movie
+from samples import clip, files_in, load_masks, report_rows, save_frames, save_movie, stop_at
 
 FRAMES, RED, GREEN = clip()
 
@@ -80,7 +80,9 @@ def test_a_kept_query_keeps_its_own_settings_and_needs_no_cache(ask):
         ["coarse", "final"],
         False,
     )
-    sayseg.export("out", "exported")
+    with pytest.raises(sayseg.InputError, match="a/0 and a were made with different settings"):
+        sayseg.export("out", "exported")
+    sayseg.export("out", "exported", mixed=True)
     assert np.array_equal(load_masks("exported/a/0"), RED) and np.array_equal(load_masks("out/masks/a/0"), RED)
 
 
@@ -96,6 +98,7 @@ def test_a_corrected_query_is_still_known_by_its_first_words(ask):
     ("first", "second", "cause"),
     [
         ([], ["--start", 2], "has a query 0 on other frames"),
+        ([], ["--thr-s", 1], "or with other settings"),
         (["--text", "red", "--same-target"], ["--text", "green", "--same-target"], "the same target"),
     ],
 )
@@ -123,3 +126,36 @@ def test_two_runs_that_add_at_once_do_not_take_each_others_id(ask):
     assert "another run added" in sayseg.run("a.mp4", "both", progress=meanwhile, **options)[0].error
     sayseg.run("a.mp4", "both", **options)
     assert asked() == {"0": "red", "1": "green", "2": "both"}
+
+
+def test_ids_without_words_mean_the_earlier_queries(ask):
+    ask("--text", "red", "--text", "green")
+    Path("c.csv").write_text("id,text\n0,crimson")
+    assert ask("--add", "--corrections", "c.csv").code == 0
+    assert asked() == {"0": "crimson", "1": "green", "2": None}
+
+
+def test_an_addition_that_fails_or_is_stopped_outdates_nothing(ask):
+    ask("--text", "red")
+    assert ask("--text", "green", "--add", "--start", 99).code == 1
+    sayseg.export("out", "whole")
+    with pytest.raises(KeyboardInterrupt):
+        sayseg.run("a.mp4", "green", refer="given", propagate="none", out="out", add=True, progress=stop_at("a"))
+    sayseg.export("out", "partial", partial=True)
+    assert files_in("partial") == files_in("whole") == files_in("out/masks")
+    assert report_rows()["a", "0"]["status"] == "found"
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (lambda: save_movie("a.mp4", FRAMES[::-1].copy()), "made on another video"),
+        (lambda: Path("a.mp4").write_text("half a copy"), "with a failure"),
+        (lambda: Path("given/a/0/00002.png").write_text("junk"), "with a failure"),
+    ],
+)
+def test_a_result_that_changed_input_ends_is_named(ask, change, said, caplog):
+    ask("--text", "red")
+    change()
+    ask("--text", "red")
+    assert f"replaced the earlier query 0 'red', {said}" in caplog.text

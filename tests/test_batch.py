@@ -238,3 +238,11 @@ def test_a_table_of_queries_names_the_columns_that_it_ignores(caplog):
     assert "ignored the column(s) author" in caplog.text
     with pytest.raises(sayseg.UsageError, match="row 2: the column key frame"):
         read("video,text,Key frame\ncaf\xe9,cup,7")
+
+
+def test_corrections_as_pandas_writes_them_with_a_column_of_remarks(run, caplog):
+    Path("c.csv").write_text("video,id,keyframe,reviewer\na,0.0,10.0,me")
+    assert run("--corrections", "c.csv").query("a")["corrected"] == {"keyframe": "10"}
+    assert "ignored the column(s) reviewer" in caplog.text
+    Path("c.csv").write_text("video,id,drawing\na,0,7.png")
+    assert "row 2: the column drawing" in run("--corrections", "c.csv").stderr

@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -90,6 +91,13 @@ LABELS[40:] = 255
 VOC = [0, 0, 0, 128, 0, 0, 0, 128, 0, *[9] * 3 * 252, 224, 224, 192]
 
 
+LARGE = np.pad(np.ones((40, 56), bool), ((2, 6), (0, 8)))
+
+
+def grey(values):
+    return Image.fromarray(values.astype(np.uint8))
+
+
 def with_opacity(image, where, opacity):
     pixels = np.array(image.convert("RGBA"))
     pixels[(*where, 3)] = opacity
@@ -117,6 +125,14 @@ def with_opacity(image, where, opacity):
         (paletted(LABELS, [*VOC[:-3], 255, 255, 255]), BOTH),
         (paletted(LABELS, VOC).convert("RGB"), BOTH),
         (paletted(LABELS * ~BOTH, VOC), NOTHING),
+        (painted((230, 20, 20), (255, 255, 255)), MASK),
+        (painted((230, 20, 20), (255, 255, 255)).convert("P"), MASK),
+        (paletted(MASK, [68, 1, 84, 253, 231, 37]), MASK),
+        (paletted(LABELS, [0] * 768), BOTH),
+        *((grey(first * RED[0] + second * GREEN[0]), BOTH) for first, second in [(38, 113), (100, 200), (1, 40)]),
+        (grey(255 * BOTH + 10 * np.pad(np.ones((3, 3), bool), ((0, 45), (30, 31)))), BOTH),
+        (Image.fromarray(np.uint8(np.dstack([np.where(MASK[..., None], 150, [20] * 3), 255 * LARGE]))), LARGE),
+        (Image.fromarray(np.uint8(np.dstack([np.zeros((48, 64, 3)), 255 * LARGE]))), LARGE),
         (paletted(MASK * 255, [*VOC[:-3], 255, 255, 255]), MASK),
     ],
 )
@@ -169,3 +185,22 @@ def test_an_answers_keyframe_can_be_given_to_a_query(tracker):
     assert "6 frames" in sayseg.run("shot", queries=[sayseg.Query("0", keyframe=25)], refer="given")[0].error
     with pytest.raises(sayseg.UsageError, match="no step of this run starts from one"):
         sayseg.run("shot", queries=[sayseg.Query("0", keyframe=1)], refer="given", propagate="none")
+
+
+@pytest.mark.parametrize(("inside", "outside", "expected"), [(0.8, 0.3, MASK), (0.3, 0.01, NOTHING), (0.2, -6, MASK)])
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+def test_probabilities_are_cut_at_a_half_and_logits_at_0(inside, outside, expected, kind):
+    cv2.imwrite("mask.tif", np.where(MASK, inside, outside).astype(kind))
+    assert np.array_equal(read_mask(Path("mask.tif"), MASK.shape), expected)
+
+
+def test_void_is_not_the_object_on_frames_that_have_no_other():
+    save_frames("given/video/0", [LABELS * ~BOTH, LABELS])
+    assert np.array_equal(sayseg.run(FRAMES[:2], refer="given", propagate="none")[0].masks, [NOTHING, BOTH])
+
+
+@pytest.mark.parametrize("name", ["mask_{:04d}.png", "{:05d}.jpg.png", "{}.gif"])
+def test_masks_that_are_all_named_alike_are_known_by_their_numbers(name, caplog):
+    (save_frames("given/video/0", RED, name) / "all.npy").touch()
+    assert np.array_equal(sayseg.run(FRAMES, refer="given", propagate="none")[0].masks, RED)
+    assert "all.npy (not a picture)" in caplog.text

@@ -9,7 +9,7 @@ import sayseg
 from sayseg.pipeline.cache import Cache
 from sayseg.pipeline.video import backwards, movie
 
-from samples import clip, save_frames, save_movie
+from samples import clip, save_frames, save_movie, save_talkie
 
 FORMATS = [
     ("a.mp4", "libx264", "yuv420p"),
@@ -194,3 +194,11 @@ def test_a_recording_that_begins_and_ends_anywhere_gives_what_a_player_shows(nam
     forwards = [*video.read(range(len(video.frames)))]
     assert 15 < len(forwards) < 45
     assert np.array_equal([*video.read(range(len(forwards))[::-1])], forwards[::-1])
+
+
+@pytest.mark.parametrize("share", np.linspace(0.3, 0.9, 13))
+def test_a_file_with_sound_is_known_to_be_truncated_wherever_it_was_cut(share):
+    data = save_talkie("a.mp4", clip(50)[0], muxing={"movflags": "+faststart"}).read_bytes()
+    Path("a.mp4").write_bytes(data[: int(share * len(data))])
+    with pytest.raises(sayseg.InputError, match="truncated"):
+        open_movie("a.mp4")

@@ -18,6 +18,7 @@ from torchvision.datasets import CocoDetection
 
 import sayseg
 from sayseg.pipeline.outputs import transaction
+from sayseg.pipeline.outputs.layout import state_path
 from sayseg.pipeline.outputs.results import Results
 
 from samples import clip, files_in, load_masks, report_rows, save, save_dataset, save_frames, save_movie, stop_at
@@ -88,7 +89,7 @@ def test_the_gaps_of_a_stopped_run_are_empty_or_left_out(caplog):
     run("swapped", stop="b")
     sayseg.submit("out", "set", "s.zip", fill=True)
     assert (np.array_equal(zipped("a", 0), GREEN), zipped("b", 0).any()) == (True, False)
-    assert "2 of 3 videos are gaps" in caplog.text
+    assert "2 of 3 videos have gaps" in caplog.text
     sayseg.export("out", "exported", partial=True)
     assert [path.name for path in Path("exported").iterdir()] == ["a"]
     assert {change.video for change in sayseg.compare("out", "out")} == {"a"}
@@ -123,7 +124,8 @@ def test_a_shard_that_never_ran_leaves_its_earlier_results_outdated():
     run(shard="2/2")
     assert sayseg.score("out", "set").jf == 0
     sayseg.run("set", refer="true", propagate="none", shard="1/2", out="alone")
-    sayseg.export("alone", "exported")
+    with pytest.raises(sayseg.InputError, match="did not get to b"):
+        sayseg.export("alone", "exported")
 
 
 def test_a_video_that_was_taken_out_of_the_input_is_no_longer_waited_for():
@@ -212,7 +214,7 @@ def test_any_other_changed_file_is_set_aside(path, caplog):
 def test_an_input_that_links_into_the_output_is_refused():
     shutil.rmtree("swapped/a")
     Path("swapped/a").symlink_to("../out/masks/b")
-    with pytest.raises(sayseg.UsageError, match="would overwrite swapped/a/0"):
+    with pytest.raises(sayseg.UsageError, match=r"would overwrite .*swapped.a.0"):
         run("swapped")
 
 
@@ -331,6 +333,7 @@ def test_torchvision_opens_a_coco_export(source):
 
 def test_pictures_of_a_video_that_has_changed_are_not_exported(caplog):
     save("set/valid/JPEGImages/a/00000.png", FRAMES[4])
+    Path("set/valid/JPEGImages/b/00000.png").touch()
     sayseg.export("out", "labels.json", format="coco")
     assert sorted(path.name for path in Path("labels_pictures").iterdir()) == ["b", "c"]
     assert "a: exported without its pictures" in caplog.text
@@ -361,3 +364,65 @@ def test_sigterm_stops_a_run_as_ctrl_c_does(options):
     assert ("the same command does the rest" in process.communicate()[1], process.returncode) == (True, 143)
     results = json.loads(Path("stopped/results.json").read_text())
     assert 0 < len(results["videos"]) == len(report_rows("stopped")) == 60 - len(results["unfinished"]) < 60
+
+
+def test_masks_that_were_given_anew_outdate_the_videos_that_only_leaves_out():
+    save("true/a/0/00010.png", PAINTED)
+    run(Path("true").resolve(), only="a")
+    sayseg.export("out", "exported")
+    give("true", SWAPPED)
+    run(only="a")
+    with pytest.raises(sayseg.InputError, match="did not get to b"):
+        sayseg.submit("out", "set", "s.zip")
+    sayseg.export("out", "one", only="a")
+    assert np.array_equal(load_masks("one/a/0"), GREEN)
+
+
+def test_a_painted_mask_is_stale_once_its_query_has_other_masks_on_any_frame():
+    save("out/masks/a/0/00010.png", PAINTED)
+    save("true/a/0/00020.png", GREEN[4])
+    run()
+    with pytest.raises(sayseg.InputError, match="your mask for an earlier result"):
+        sayseg.score("out", "set")
+
+
+def test_a_correction_that_equals_the_mask_that_it_gave_is_still_the_users():
+    mine = Path(shutil.copy("out/masks/a/2/00010.png", "out/masks/a/0/00010.png")).read_bytes()
+    Path("c.csv").write_text("video,id,mask\na,0,out/masks/a/0/00010.png")
+    run(corrections="c.csv")
+    run()
+    assert Path("out/masks/a/0/00010.png").read_bytes() == mine
+
+
+def test_an_input_that_was_given_up_at_once_is_forgotten_by_the_next_run():
+    save_frames("mistyped/z", FRAMES)
+    with pytest.raises(KeyboardInterrupt):
+        sayseg.run("mistyped", "it", out="out", progress=stop_at("z"))
+    with pytest.raises(sayseg.InputError, match="did not get to z"):
+        sayseg.export("out", "exported")
+    run()
+    sayseg.export("out", "exported")
+
+
+def test_an_emptied_commit_and_lost_scores_are_mended_by_a_run():
+    (draft := state_path(Path("out"), "drafts", "a", "")).mkdir()
+    (draft / "commit.json").touch()
+    (scores := next(Path("out/report").glob("*.scores.js"))).unlink()
+    assert sayseg.score("out", "set").jf == 100
+    run()
+    assert (draft.exists(), scores.exists()) == (False, True)
+
+
+def test_queries_in_other_words_than_the_data_sets_are_pointed_out(caplog):
+    run(text=["a cat", "a red thing", "a bird"])
+    sayseg.submit("out", "set", "s.zip")
+    assert "6 of the queries were not asked in the data set's words, such as a/0 as 'a cat'" in caplog.text
+
+
+def test_a_table_of_scores_replaces_only_another(cli):
+    tables = ["t.csv", "t.csv", "t.json", "t.json", "out/tracks/a.json"]
+    assert [cli("score", "out", "--truth", "set", "--table", table).code for table in tables] == [0, 0, 0, 0, 2]
+
+
+def test_the_signature_lies_where_a_reader_of_format_1_does_not_take_the_folder_for_its_own():
+    assert b'"sayseg_results"' not in Path("out/results.json").read_bytes()[:64]

@@ -1,8 +1,10 @@
 """Written videos keep their source's sound, start offset and timecode."""
 
+import shutil
 from fractions import Fraction
 from pathlib import Path
 
+import av
 import pytest
 
 import sayseg
@@ -37,11 +39,12 @@ def test_a_part_has_its_own_sound(written):
     assert (len(shown), shown[0], beeps) == (14, 0, pytest.approx([shown[4]], abs=0.01))
 
 
-def test_joined_broadcasts_keep_the_sound_of_each(written):
-    Path("a.ts").write_bytes(2 * save_talkie("one.ts", FRAMES, 900, 900).read_bytes())
+@pytest.mark.parametrize("starts", [[(900, 900)], [(1.4, 1), (50, 50), (1, 1.2)]])
+def test_joined_broadcasts_keep_the_sound_of_each(written, starts):
+    Path("a.ts").write_bytes(b"".join(save_talkie("one.ts", FRAMES, *start).read_bytes() for start in 3 * starts))
     beeps, shown, _ = written("a.ts")
-    assert (len(shown), shown[0] < 0.1) == (60, True)
-    assert beeps == pytest.approx([shown[10], shown[40]], abs=0.05)
+    assert (len(shown), shown[0] < 0.5) == (90 * len(starts), True)
+    assert beeps == pytest.approx(shown[10::30], abs=0.03)
 
 
 @pytest.mark.parametrize(
@@ -55,3 +58,21 @@ def test_joined_broadcasts_keep_the_sound_of_each(written):
 )
 def test_the_timecode_is_the_first_written_frames(written, rate, first, start, expected):
     assert written(save_talkie("a.mov", FRAMES, rate=rate, timecode=first), start=start)[2] == expected
+
+
+def test_a_camera_file_keeps_every_sound_track_and_its_timecode_over_dropped_frames(written):
+    with av.open(save_talkie("one.mov", clip(36)[0])) as one, av.open("a.mov", "w") as camera:
+        video = camera.add_stream("libx264", 25)
+        video.codec_context.height, video.codec_context.width, video.metadata["timecode"] = 48, 64, "01:00:00:24"
+        tracks = [camera.add_stream("pcm_s16le", 48_000, layout="mono") for _ in range(2)]
+        for frame in one.decode(video=0, audio=0):
+            if isinstance(frame, av.AudioFrame):
+                camera.mux([packet for track in tracks for packet in track.encode(frame)])
+            elif not 0.79 < frame.time < 1.01:
+                camera.mux(video.encode(frame))
+        camera.mux(video.encode(None))
+    assert written("a.mov")[2] == "01:00:00:24"
+    with av.open("out/overlays/a.mp4") as overlay:
+        assert len(overlay.streams.audio) == 2
+    shutil.rmtree("mattes")
+    assert written("a.mov", start=20)[2] == "01:00:02:00"

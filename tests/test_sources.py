@@ -173,3 +173,16 @@ def test_a_dvds_files_are_read_and_others_are_counted(caplog):
     assert len(videos("in")["VTS_01_1"].frames) == 12
     assert "passed over 3 file(s)" in caplog.text
     assert "2 .txt, 1 .cr3" in caplog.text
+
+
+@pytest.mark.parametrize("stored", [GREY * np.uint16(16), GREY * np.float32(0.02), GREY * np.int16(8) - 1000])
+def test_deep_values_of_any_range_fill_the_scale_and_do_not_flicker(stored):
+    brighter = np.where(stored == stored.max(), stored * 1.15, stored).astype(stored.dtype)
+    first, second = videos(save_frames("shot", [stored, brighter], "{}.tif"))["shot"].read([0, 1])
+    assert first.max() - first.min() > 150
+    assert first[0, 0, 0] == second[0, 0, 0]
+
+
+def test_an_animated_preview_among_frames_is_a_video_of_its_own():
+    save_pages(save_frames("shot", FRAMES) / "preview_10fps.webp", FRAMES[:3])
+    assert {name: len(video.frames) for name, video in videos("shot").items()} == {"shot": 12, "preview_10fps": 3}

@@ -67,7 +67,7 @@ def test_a_run_into_format_1_replaces_its_files_and_keeps_the_users(stopped):
     stopped()
     assert all(np.array_equal(load_masks(f"out/masks/{video}/0"), clip(3)[2]) for video in "ab")
     assert [file.read_bytes() for file in Path("out").glob("masks/*/1/*")] == [painted]
-    assert [file.read_text() for file in Path("out/edited").rglob("*.*")] == ["cut by hand"]
+    assert [file.read_text() for file in Path("out/edited").glob("*/*/*")] == ["cut by hand"]
     assert json.loads(Path("out/results.json").read_text())["unfinished"] == []
 
 

@@ -49,6 +49,7 @@ def export(
     to: Annotated[Path, Option(metavar="PATH", help="A new folder, or a new file for coco and ytvis.")],
     format: Annotated[str, Option(metavar="NAME", help="png, coco, ytvis or matte.")] = "png",
     step: Annotated[str | None, Option(metavar="NAME", help="A cached step, instead of the last.")] = None,
+    only: Annotated[list[str] | None, Option(metavar="NAME", help="Just these videos. Takes * and ?.")] = None,
     pictures: Annotated[bool, Option(help="Write the frames that coco and ytvis name, beside the file.")] = True,
     partial: Annotated[bool, Option("--partial", help="Accept an unfinished run, and leave its gaps out.")] = False,
     mixed: Mixed = False,
@@ -57,5 +58,7 @@ def export(
     from sayseg.pipeline.outputs import exporting
 
     with explained():
-        exporting.export(folder, to, format=format, step=step, pictures=pictures, partial=partial, mixed=mixed)
+        exporting.export(
+            folder, to, format=format, step=step, only=only or (), pictures=pictures, partial=partial, mixed=mixed
+        )
     typer.echo(to)

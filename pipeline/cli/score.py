@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,6 +14,8 @@ from sayseg.pipeline.cli.shared import Mixed, Split, explained
 
 if TYPE_CHECKING:
     from sayseg.eval.scores import Scores
+
+_OUR_TABLE = rb'(step,)?video,id,J&F,|\[\s*\{[^{}]*"J&F"'  # how its CSV and its JSON begin
 
 
 def score(
@@ -40,6 +43,8 @@ def score(
     with explained():
         if table and table.suffix.lower() not in (".csv", ".json"):
             raise UsageError(f"--table writes .csv or .json, not {table.name}")
+        if table and table.exists() and not re.match(_OUR_TABLE, table.read_bytes()):
+            raise UsageError(f"{table} exists and is not a table of scores: choose another name")
         if steps and (sweep or step):
             raise UsageError("--steps scores every step, so it goes with neither --step nor --sweep")
         if steps or sweep:

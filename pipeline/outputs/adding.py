@@ -7,14 +7,14 @@ from pathlib import Path
 
 from sayseg.errors import InputError, UsageError
 from sayseg.pipeline.answer import Answer
-from sayseg.pipeline.outputs.records import QueryRecord, Settings, VideoRecord
+from sayseg.pipeline.outputs.records import QueryRecord, Settings, VideoRecord, words_of
 from sayseg.pipeline.outputs.results import Results
 from sayseg.pipeline.outputs.stored import Stored
 from sayseg.pipeline.video.finding import Job
 from sayseg.stages.query import Query
 from sayseg.stages.video import Video
 
-_NAMED = 3  # queries in a message
+_OTHER_ID = "give this one another id, or drop --add"
 
 
 def renumbered(job: Job, earlier: VideoRecord, settings: Settings) -> Job:
@@ -23,19 +23,32 @@ def renumbered(job: Job, earlier: VideoRecord, settings: Settings) -> Job:
     taken = chosen | {id_.casefold() for id_ in earlier.queries}
     free = (str(number) for number in count() if str(number) not in taken)
     unclaimed, ids = [id_ for id_ in earlier.queries if id_.casefold() not in chosen], {}
-    for own, words in job.numbered.items():
-        ids[own] = next((id_ for id_ in unclaimed if _is_repeat(earlier, id_, words, settings)), None) or next(free)
-        with suppress(ValueError):
-            unclaimed.remove(ids[own])
+    for query in (query for query in job.queries if query.id in job.numbered):
+        repeated = next((id_ for id_ in unclaimed if _is_repeat(earlier, id_, words_of(query), settings)), None)
+        ids[query.id] = repeated or next(free)
+        if repeated:
+            unclaimed.remove(repeated)
     queries = [replace(query, id=ids.get(query.id, query.id)) for query in job.queries]
-    return replace(job, queries=queries, numbered={ids[own]: words for own, words in job.numbered.items()})
+    return replace(job, queries=queries, numbered={*ids.values()})
 
 
-def require_addable(job: Job, earlier: VideoRecord, settings: Settings) -> None:
+def with_earlier_words(job: Job, earlier: VideoRecord, settings: Settings) -> Job:
+    """A query that is only an id means the earlier one. Raise ``UsageError`` if an earlier query would be lost."""
+    queries = []
+    for query in job.queries:
+        if (before := earlier.answered.get(query.id)) and words_of(query) is None:
+            query = replace(query, text=before.text, recording=before.recording)
+        elif before and words_of(query) != before.words:
+            raise UsageError(f"{job.name} has a query {query.id} with other words: {_OTHER_ID}")
+        if before and not _is_repeat(earlier, query.id, before.words, settings):
+            raise UsageError(f"{job.name} has a query {query.id} on other frames or with other settings: {_OTHER_ID}")
+        queries.append(query)
+    return replace(job, queries=queries)
+
+
+def require_own_targets(job: Job, earlier: VideoRecord) -> None:
     ids, targets = {query.id for query in job.queries}, {query.target for query in job.queries} - {None}
     for id_, query in earlier.answered.items():
-        if id_ in ids and earlier.settings_of(id_).part != settings.part:
-            raise UsageError(f"{job.name} has a query {id_} on other frames: give this one another id, or drop --add")
         if id_ not in ids and query.target in targets:
             raise UsageError(f"{job.name}/{id_} has the same target as an added query: ask both, to vote them together")
 
@@ -45,9 +58,9 @@ def kept_queries(
 ) -> tuple[dict[str, QueryRecord], list[Answer]]:
     """Return the earlier queries that the job does not ask again, and the answers of those that have one."""
     record, ids = earlier.record, {query.id for query in job.queries}
-    answered = record.answered
-    if any(id_ in answered and not _is_repeat(record, id_, words, settings) for id_, words in job.numbered.items()):
-        raise InputError("another run added a query meanwhile: run the same command again")
+    for added in (query for query in job.queries if query.id in job.numbered and query.id in record.answered):
+        if not _is_repeat(record, added.id, job.asked.get(added.id) or words_of(added), settings):
+            raise InputError("another run added a query meanwhile: run the same command again")
     results, queries, answers = Results(root, {job.name: earlier}, {}), {}, []
     for id_, query in record.queries.items():
         if id_ in ids:
@@ -61,29 +74,6 @@ def kept_queries(
     return queries, answers
 
 
-def replaced(earlier: VideoRecord, job: Job, settings: Settings, add: bool) -> str | None:
-    """Say which answered queries the job replaces with something else, if any."""
-    asked, lost = {query.id: query for query in job.queries}, dict[str, str]()
-    for id_, query in earlier.answered.items():
-        before = query.settings or earlier
-        if id_ not in asked:
-            lost |= {} if add else {id_: ""}
-        elif (asked[id_].text, str(asked[id_].recording)) != (query.text, str(query.recording)):
-            lost[id_] = ""
-        elif before.part != settings.part:
-            lost[id_] = ", made on other frames"
-        elif differences := before.differences(settings):
-            lost[id_] = f", made with other settings ({'; '.join(differences)})"
-    if not lost:
-        return None
-    words = {id_: earlier.queries[id_].text or earlier.queries[id_].heard for id_ in [*lost][:_NAMED]}
-    listed = ", ".join(f"{id_} {said!r}" if said else id_ for id_, said in words.items())
-    more = f" and {len(lost) - _NAMED} more" * (len(lost) > _NAMED)
-    can_add = not add and any(id_ in job.numbered or id_ not in asked for id_ in lost)
-    advice = "; --add keeps earlier queries" * can_add
-    return f"the earlier {'queries' if len(lost) > 1 else 'query'} {listed}{more}{max(lost.values())}{advice}"
-
-
 def _is_repeat(earlier: VideoRecord, id_: str, words: str | None, settings: Settings) -> bool:
     before = (query := earlier.queries[id_]).settings or earlier
     if query.words != words:
@@ -93,7 +83,12 @@ def _is_repeat(earlier: VideoRecord, id_: str, words: str | None, settings: Sett
 
 def _answer(results: Results, video: str, id_: str) -> Answer:
     """Steps that were pruned from the cache are left out."""
-    query, final = results[video].queries[id_], results.tracks_file(video)
+    try:
+        query, final = results[video].queries[id_], results.tracks_file(video)
+    except InputError as error:
+        raise InputError(
+            "the tracks of its earlier queries are lost or changed: ask those again without --add"
+        ) from error
     indices, steps = final.indices_of(query), {}
     for step in [*query.steps][:-1]:
         with suppress(InputError):

@@ -22,6 +22,10 @@ class Due(BaseModel):
     input: str | None = None
     error: str | None = None
     """Why the run failed on the video, if the earlier result was kept."""
+    only_adds: bool = False
+    """Whether the run was to keep all of the earlier result."""
+    is_abandoned: bool = False
+    """Whether the run was stopped before it finished any video, as when the input was mistyped."""
 
 
 _LIST = TypeAdapter(dict[str, Due])
@@ -36,22 +40,37 @@ class Plan:
     other_shards: Mapping[str, str]
     input: str | None
     is_whole_input: bool
+    only_adds: Collection[str] = ()
+    outdated: Collection[str] = ()
+    """Videos that --only leaves out, though the files that their results were made from have changed."""
 
     def begun(self, due: Mapping[str, Due], stored: Collection[str]) -> dict[str, Due]:
         """Return the list once the run has started. ``stored`` are the videos that have a result."""
-        of_this_input = {name for name, each in due.items() if self.is_whole_input and each.input == self.input}
-        removed_from_it = {name for name in of_this_input if name not in stored and name not in self.other_shards}
-        # Another shard may write elsewhere, so its videos are due here only if they have a result to be outdated.
-        requests = {name: request for name, request in self.other_shards.items() if name in stored}
-        requests |= self.requests
-        kept = {name: each for name, each in due.items() if name not in removed_from_it}
-        return kept | {name: Due(request=request, input=self.input) for name, request in requests.items()}
 
-    def ended(self, due: Mapping[str, Due], done: Mapping[str, str | None]) -> dict[str, Due]:
-        """A video that a later run has asked for in another way stays due for that run."""
-        ours = {name for name in done if name in due and due[name].request == self.requests[name]}
-        failed = {name: due[name].model_copy(update={"error": error}) for name in ours if (error := done[name])}
-        return {name: each for name, each in due.items() if name not in ours} | failed
+        def is_still_wanted(name: str, each: Due) -> bool:
+            return name in stored or not (each.is_abandoned or (self.is_whole_input and each.input == self.input))
+
+        kept = {name: each for name, each in due.items() if is_still_wanted(name, each)}
+        kept |= {name: Due(input=self.input) for name in self.outdated}
+        requests = {**self.other_shards, **self.requests}
+        return kept | {
+            name: Due(request=request, input=self.input, only_adds=name in self.only_adds)
+            for name, request in requests.items()
+        }
+
+    def ended(self, due: Mapping[str, Due], errors: Mapping[str, str | None]) -> dict[str, Due]:
+        """``errors`` has the videos that the run is done with. One that a later run has asked for stays due."""
+        left = dict(due)
+        for name, request in self.requests.items():
+            if name not in due or due[name].request != request:
+                continue
+            if not errors:
+                left[name] = due[name].model_copy(update={"is_abandoned": True})
+            elif errors.get(name) and name not in self.only_adds:
+                left[name] = due[name].model_copy(update={"error": errors[name]})
+            elif name in errors:
+                del left[name]
+        return left
 
     def withdrawn(self, due: Mapping[str, Due], before: Mapping[str, Due]) -> dict[str, Due]:
         """Return the list as if the run had never started."""

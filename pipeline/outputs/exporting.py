@@ -1,7 +1,7 @@
 """A run's tracks in the forms that other tools read."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +18,7 @@ from sayseg.pipeline.outputs.sources import origin_of, pictures_of
 from sayseg.pipeline.outputs.stored import checksum_of, read_checksums
 from sayseg.pipeline.outputs.tracks_file import TracksFile
 from sayseg.pipeline.video.encoding import prores, write_movie
+from sayseg.pipeline.video.finding import picked
 from sayseg.stages.mask import Mask
 from sayseg.stages.mask_files import write_masks
 from sayseg.stages.track import Track
@@ -56,6 +57,7 @@ def export(
     *,
     format: str = "png",
     step: str | None = None,
+    only: str | Sequence[str] = (),
     pictures: bool = True,
     partial: bool = False,
     mixed: bool = False,
@@ -63,9 +65,9 @@ def export(
     """Write a run's final tracks, or a cached step's: a folder for png and matte, and a file for coco and ytvis."""
     if format not in FORMATS:
         raise UsageError(f"unknown format {format!r}: choose {', '.join(FORMATS)}")
-    results = Results.of_run(Path(folder)).current(
-        None, mixed=mixed, gaps=partial, remedy="--partial to leave them out"
-    )
+    results = Results.of_run(Path(folder))
+    wanted = picked([*{**results.stored, **results.due}], [only] if isinstance(only, str) else only) if only else None
+    results = results.current(wanted, mixed=mixed, gaps=partial, remedy="--partial to leave them out")
     if not (names := [name for name in results.stored if results[name].answered]):
         raise UsageError(f"{folder} holds no tracks of a sayseg run")
     to, is_json = Path(to), format in ("coco", "ytvis")

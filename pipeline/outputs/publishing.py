@@ -57,7 +57,7 @@ def running(folder: Path, plan: Plan) -> Iterator[Ended]:
         before, results.due = results.due, plan.begun(results.due, results.stored)
         write_due(folder, results.due)
         # A run that is killed outright publishes nothing more, so what it is about to outdate is marked now.
-        if results.unfinished() or any(needs_scores(stored, truths) for stored in results.stored.values()):
+        if results.unfinished() or any(needs_scores(folder, stored, truths) for stored in results.stored.values()):
             _write_shared(results, truths)
     is_wrong = False
     try:
@@ -118,7 +118,7 @@ def _publish(results: Results, truths: Truths) -> list[str]:
 
 def _write_shared(results: Results, truths: Truths) -> list[str]:
     folder = results.folder
-    unscored = [name for name, stored in results.stored.items() if needs_scores(stored, truths)]
+    unscored = [name for name, stored in results.stored.items() if needs_scores(folder, stored, truths)]
     for name, revision in _read(folder / _CACHED, {}).items():
         if name in results.stored and results.stored[name].revision == revision:
             results[name].mark_as_cached()
@@ -127,7 +127,7 @@ def _write_shared(results: Results, truths: Truths) -> list[str]:
         layout.PAGE: render_page(results, {*unscored}).encode("ascii", "xmlcharrefreplace"),
     }
     present = {name: checksum_of(folder / name) for name in files}
-    ours = _read(folder / _PUBLISHED, [*present.values()])  # without this list, they are taken to be as written
+    ours = _read(folder / _PUBLISHED, [])
     for name in files:
         if present[name] and present[name] not in ours:
             set_aside(folder, name)

@@ -43,8 +43,6 @@ class Settings(BaseModel):
     def differences(self, other: "Settings") -> list[str]:
         """Name all that keeps two videos from counting as one run. Machines may differ, and so may what was asked."""
         found = [*unequal(vars(self), vars(other), ("grouping", "speech_dir", "noise", "precision"))]
-        if (self.dataset is None) != (other.dataset is None):
-            found.append("a data set's own queries in only one")
         if [*self.recipe] != [*other.recipe]:
             return [f"steps {', '.join(self.recipe)} to {', '.join(other.recipe)}", *found]
         return [why for step in self.recipe for why in self.step_differences(other, step)] + found
@@ -93,6 +91,11 @@ class QueryRecord(BaseModel):
         """What was typed, or the file that was given instead, before any correction."""
         return self.asked or self.text or self.recording or self.corrected.get("mask")
 
+    @property
+    def masks(self) -> str | None:
+        """A hash of its final masks."""
+        return [*self.steps.values()][-1].masks if self.steps else None
+
 
 class Source(BaseModel):
     """The video's own file or folder."""
@@ -113,6 +116,11 @@ class VideoRecord(Settings):
     @property
     def answered(self) -> dict[str, QueryRecord]:
         return {id_: query for id_, query in self.queries.items() if query.status != "failed"}
+
+    @property
+    def annotated_by(self) -> Place | None:
+        """The data set that any of its queries came from."""
+        return next(filter(None, ((query.settings or self).dataset for query in self.queries.values())), None)
 
     def mark_as_cached(self) -> None:
         """Make it the record of a rerun that computed nothing."""

@@ -23,6 +23,8 @@ from sayseg.pipeline.outputs.transaction import finish_all, moving
 from sayseg.stages.track import Track
 
 _RECORDS = f"{layout.STATE}/records"
+# 0.1.0 writes into any folder whose signature is in the first 64 bytes, whatever its format. This keeps it out.
+_ABOUT = "sayseg makes this file from the records in its hidden folder."
 
 log = logging.getLogger(__name__)
 
@@ -86,11 +88,19 @@ class Results:
             if name not in self.stored or self.stored[name].request != due.request
         }
 
+    def only_lacks_additions(self, video: str) -> bool:
+        """Whether an unfinished video's result is still current, as the run was only to add queries to it."""
+        return self.due[video].only_adds and video in self.stored
+
     def mixture(self) -> str | None:
         """Say how the videos' settings differ, if they do."""
-        made = [(name, stored.record) for name, stored in self.stored.items() if stored.record.answered]
-        for name, record in made[1:]:
-            if differences := made[0][1].differences(record):
+        made = [
+            (f"{name}/{id_}" if query.settings else name, query.settings or stored.record)
+            for name, stored in self.stored.items()
+            for id_, query in stored.record.answered.items()
+        ]
+        for name, settings in dict(made[1:]).items():
+            if differences := made[0][1].differences(settings):
                 return f"{made[0][0]} and {name} were made with different settings ({'; '.join(differences)})"
         return None
 
@@ -112,15 +122,18 @@ class Results:
                 if not mixed and missing.keys() & unfinished.keys() & self.stored.keys():
                     advice += ", or pass --mixed to take the earlier results"
                 raise InputError(f"{cause}: {advice}")
-            log.warning("%s, so %d of %d videos are gaps", cause, len(missing), len(names))
-        kept = replace(self, stored={name: self.stored[name] for name in names if name not in missing}, due={})
+            log.warning("%s, so %d of %d videos have gaps", cause, len(missing), len(names))
+        taken = (
+            name for name in names if name not in missing or (name in unfinished and self.only_lacks_additions(name))
+        )
+        kept = replace(self, stored={name: self.stored[name] for name in taken}, due={})
         if not mixed and (mixture := kept.mixture()):
             raise InputError(f"in {self.folder}, {mixture}: run them all the same way, or pass --mixed")
         return kept
 
     def require_no_stale_edit(self, video: str) -> None:
-        for path, edit in self.stored[video].edits.items():
-            if edit.is_stale and checksum_of(self.folder / path) == edit.checksum:
+        for path in (stored := self.stored[video]).stale_edits():
+            if checksum_of(self.folder / path) == stored.edits[path].checksum:
                 raise InputError(
                     f"{self.folder / path} is your mask for an earlier result: move it away and run the same command "
                     "again, give it as a correction, or pass --mixed to use it as it is"
@@ -162,7 +175,7 @@ class Results:
 
     def as_text(self) -> str:
         """Return results.json. Encoding a video at a time spares a copy of all the records."""
-        head = json.dumps({layout.SIGNATURE: layout.FORMAT, "unfinished": [*self.unfinished()]}).removesuffix("}")
+        head = json.dumps({"about": _ABOUT, layout.SIGNATURE: layout.FORMAT, "unfinished": [*self.unfinished()]})[:-1]
         videos = (f"{json.dumps(name)}: {json.dumps(to_json(self[name]), indent=1)}" for name in self.stored)
         return head + ', "videos": {\n' + ",\n".join(videos) + "\n}}\n"
 

@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from sayseg.errors import InputError
 from sayseg.pipeline.cache import Cache
 from sayseg.pipeline.datasets.framed import frame_files
 from sayseg.pipeline.files import stamp_of
@@ -33,11 +35,19 @@ def _unchanged(video: str, record: VideoRecord, wanted: str) -> Path | None:
     source = record.source
     if not source or not source.path:
         log.warning("%s: exported without its %s, as the run recorded no file for it", video, wanted)
-    elif stamp_of(path := Path(source.path), PICTURES) != source.stamp:
+    elif stamp_of(path := Path(source.path), PICTURES) != source.stamp and not _has_content(path, source.digest):
         log.warning("%s: exported without its %s, as %s has moved or changed since the run", video, wanted, path)
     else:
         return path
     return None
+
+
+def _has_content(path: Path, digest: str | None) -> bool:
+    """A copy has other times. A video's digest begins with that of its files."""
+    with TemporaryDirectory(prefix="sayseg-") as scratch, suppress(InputError):
+        files = frame_files(path, None) if path.is_dir() else [path]
+        return (digest or "").startswith(Cache(Path(scratch)).digest(files))
+    return False
 
 
 def _read(name: str, path: Path, frames: Sequence[str]) -> Iterator[Picture]:

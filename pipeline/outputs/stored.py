@@ -28,10 +28,10 @@ class Edit(BaseModel):
     """A mask that was left in place because the user changed it, or because a run read it."""
 
     checksum: str
+    is_changed: bool
+    """False if it is still as sayseg wrote it, so that it may go once no run reads it."""
     made_for: str | None
-    """The checksum of the mask that it stands in for."""
-    is_stale: bool
-    """Whether the video's result now has another mask there."""
+    """The hash of its query's masks when it was painted. It is stale once the query has others."""
 
 
 class ReportScores(BaseModel):
@@ -48,6 +48,8 @@ class Stored(BaseModel):
     record: VideoRecord
     request: str | None = None
     """A hash of the settings, queries and input files that it was made from."""
+    given: dict[str, str] = Field(default_factory=dict)
+    """A stamp of each folder of masks that it was made from."""
     content: str | None = None
     """A hash of all that its files show."""
     revision: str | None = None
@@ -58,6 +60,14 @@ class Stored(BaseModel):
     truth: Place | None = None
     """The data set that was named for the report, if any."""
     scores: ReportScores | None = None
+
+    def masks_under(self, path: str) -> str | None:
+        """Return the hash of the masks of the query that a mask's file belongs to, if it has a result."""
+        query = self.record.queries.get(path.split("/")[-2])
+        return query.masks if query else None
+
+    def stale_edits(self) -> list[str]:
+        return [path for path, edit in self.edits.items() if self.masks_under(path) not in (None, edit.made_for)]
 
 
 def read_stored(file: Path) -> Stored | None:

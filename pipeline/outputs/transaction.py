@@ -40,6 +40,7 @@ class _Commit(BaseModel):
 
     stored: Stored
     """The new record, still with the earlier edits."""
+    earlier: Stored | None
     old: Checksums
     new: Checksums
     read: list[OutputPath]
@@ -67,7 +68,7 @@ def moving(root: Path) -> list[str]:
     """Return the videos whose new files are committed, and not yet all in place."""
     videos = []
     for file in (root / STATE).glob(f"drafts/*/{_COMMIT}"):
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, ValueError):
             videos.append(json.loads(file.read_bytes())["stored"]["name"])
     return videos
 
@@ -88,7 +89,13 @@ def drafting(root: Path, video: str) -> Iterator[Path]:
 
 
 def commit(
-    root: Path, draft: Path, stored: Stored, new: Checksums, read: Collection[str], seeds: Collection[str]
+    root: Path,
+    draft: Path,
+    stored: Stored,
+    new: Checksums,
+    read: Collection[str],
+    seeds: Collection[str],
+    earlier: Stored | None,
 ) -> None:
     """Make the drafted files the video's, and ``stored`` its record."""
     if (old := read_checksums(root, stored.name)) is None:
@@ -99,7 +106,7 @@ def commit(
     for folder in {(root / path).parent for path in old | new}:
         if folder.is_dir() and not os.access(folder, os.W_OK):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(folder))
-    decided = _Commit(stored=stored, old=old, new=new, read=[*read], seeds=[*seeds])
+    decided = _Commit(stored=stored, earlier=earlier, old=old, new=new, read=[*read], seeds=[*seeds])
     write_json(draft / _COMMIT, to_json(decided))
     _move_in(root, draft, decided)
 
@@ -109,14 +116,18 @@ def set_aside(root: Path, path: str) -> None:
     place = next(place for number in count(1) if not os.path.lexists(place := root / EDITED / str(number) / path))
     place.parent.mkdir(parents=True, exist_ok=True)
     shutil.move(root / path, place)
-    log.warning("%s is not as sayseg wrote it, so it was moved to %s", root / path, place)
+    log.warning("%s may hold changes of yours, so it was moved to %s", root / path, place)
 
 
 def _finish(root: Path, draft: Path) -> None:
-    if (draft / _COMMIT).exists():
-        _move_in(root, draft, _Commit.model_validate(json.loads((draft / _COMMIT).read_bytes())))
-    elif draft.exists():
+    if not draft.exists():
+        return
+    try:
+        decided = _Commit.model_validate(json.loads((draft / _COMMIT).read_bytes()))
+    except (FileNotFoundError, ValueError):  # it was never committed, or a power cut emptied the file
         shutil.rmtree(draft)
+    else:
+        _move_in(root, draft, decided)
 
 
 def _move_in(root: Path, draft: Path, decided: _Commit) -> None:
@@ -129,12 +140,12 @@ def _move_in(root: Path, draft: Path, decided: _Commit) -> None:
         _remove_empty(root, folder)
     (root / script_path(video, "scores")).unlink(missing_ok=True)
     write_json(state_path(root, "checksums", video), decided.new)
-    write_stored(root, decided.stored.model_copy(update={"edits": edits}))
+    write_stored(root, stored := decided.stored.model_copy(update={"edits": edits}))
     remove_ledger(root, video)
     (draft / _COMMIT).unlink()
     shutil.rmtree(draft)
     if edits:
-        stale = [path for path, edit in edits.items() if edit.is_stale]
+        stale = stored.stale_edits()
         remark = f"; {len(stale)} of them were made for an earlier result" * bool(stale)
         example = root / (stale or [*edits])[0]
         log.warning("%s: kept %d mask(s) that you changed or gave, such as %s%s", video, len(edits), example, remark)
@@ -143,19 +154,23 @@ def _move_in(root: Path, draft: Path, decided: _Commit) -> None:
 def _move_file(root: Path, draft: Path, path: str, decided: _Commit) -> Edit | None:
     """Bring one path up to date. A mask that is the user's stays where it is, and is returned."""
     present, old, new = checksum_of(root / path), decided.old.get(path), decided.new.get(path)
-    if present == new is not None:
-        return None
-    earlier = decided.stored.edits.get(path)
-    made_for = earlier.made_for if earlier and earlier.checksum == present else old
-    is_users = present not in (None, old, made_for)
-    if present and path.startswith("masks/") and (is_users or path in decided.read):
-        made_for = new if new and path in decided.seeds else made_for
-        return Edit(checksum=present, made_for=made_for, is_stale=new not in (None, made_for))
-    if new and (draft / path).exists():
-        if is_users:
+    is_drafted = new is not None and (draft / path).exists()
+    if new and not is_drafted:  # it was moved before a kill
+        old = new
+    edit = decided.stored.edits.get(path)
+    edit = edit if edit and edit.checksum == present else None
+    is_read = path in decided.read
+    is_changed = edit.is_changed if edit else present not in (None, old) and (present != new or is_read)
+    if present and path.startswith("masks/") and (is_changed or is_read):
+        made_for = edit.made_for if edit else decided.earlier.masks_under(path) if decided.earlier else None
+        if path in decided.seeds or present == new:
+            made_for = decided.stored.masks_under(path)
+        return Edit(checksum=present, is_changed=is_changed, made_for=made_for)
+    if is_drafted and present != new:
+        if is_changed:
             set_aside(root, path)
         _move(draft / path, root / path)
-    elif not new and not is_users:
+    elif not new and not is_changed:
         with suppress(FileNotFoundError, NotADirectoryError):
             (root / path).unlink()
     return None

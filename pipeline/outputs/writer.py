@@ -11,11 +11,12 @@ from pathlib import Path
 from sayseg.pipeline.answer import Answer
 from sayseg.pipeline.cache import Cache
 from sayseg.pipeline.frame_scores import Truths
-from sayseg.pipeline.outputs.adding import kept_queries, replaced
+from sayseg.pipeline.outputs.adding import kept_queries
 from sayseg.pipeline.outputs.layout import mask_path, overlay_path, tracks_path
 from sayseg.pipeline.outputs.outcome import Outcome, VideoResult
 from sayseg.pipeline.outputs.overlay import write_overlay
 from sayseg.pipeline.outputs.records import query_record
+from sayseg.pipeline.outputs.replaced import replaced
 from sayseg.pipeline.outputs.stored import Stored, checksum_of, stored_of, write_stored
 from sayseg.pipeline.outputs.tracks_file import TracksFile
 from sayseg.pipeline.outputs.transaction import commit, drafting, is_moving, locked
@@ -36,7 +37,7 @@ class Writer:
     def write(self, outcome: Outcome) -> bool:
         """Replace the video's result. Return False if the video failed, and its earlier result stands instead."""
         job, root = outcome.job, self._root
-        queries = {a.query.id: query_record(a, job.numbered.get(a.query.id)) for a in outcome.answers}
+        queries = {a.query.id: query_record(a, job.asked.get(a.query.id)) for a in outcome.answers}
         result = VideoResult(outcome, queries, [answer for answer in outcome.answers if answer.error is None])
         if self._is_stored(result):  # as in a cached rerun, where the lock would take a seventh of the time
             return True
@@ -46,9 +47,9 @@ class Writer:
                 log.warning("%s failed, so its earlier result stays", job.name)
                 return False
             stored = self._store(self._with_earlier(result, earlier) if earlier and self._add else result, earlier)
-            if needs_scores(stored, self._truths):
+            if needs_scores(self._root, stored, self._truths):
                 rescore(root, job.name, self._truths, None)
-        if earlier and (lost := replaced(earlier.record, job, outcome.settings, self._add)):
+        if earlier and (lost := replaced(earlier.record, job, outcome.settings, self._add, result.record)):
             log.warning("%s: replaced %s", job.name, lost)
         return True
 
@@ -60,7 +61,7 @@ class Writer:
         stored.record.mark_as_cached()
         if (stored.request, stored.record) != (request, result.record):
             return False
-        return self._has_files(stored, result) and not needs_scores(stored, self._truths)
+        return self._has_files(stored, result) and not needs_scores(self._root, stored, self._truths)
 
     def _has_files(self, stored: Stored, result: VideoResult) -> bool:
         """Whether the files show the result, and none is missing. Masks may have been painted on."""
@@ -90,6 +91,7 @@ class Writer:
         root, job = self._root, result.outcome.job
         stored = earlier.model_copy() if earlier else Stored(name=job.name, record=result.record)
         stored.record, stored.request = result.record, result.outcome.request
+        stored.given = {**(stored.given if self._add else {}), **job.given}
         if earlier and self._has_files(earlier, result):
             write_stored(root, stored)
             return stored
@@ -99,7 +101,7 @@ class Writer:
             files = {path: checksum_of(draft / path) or "" for path in result.paths}
             stored.content, stored.revision, stored.scores = result.content, uuid.uuid4().hex, None
             stored.tracks = files.get(tracks_path(job.name))
-            commit(root, draft, stored, files, self._read, self._seeds(job))
+            commit(root, draft, stored, files, self._read, self._seeds(job), earlier)
         return stored
 
     def _draft(self, draft: Path, video: Video, result: VideoResult) -> None:

@@ -24,10 +24,11 @@ def render_page(results: Results, unscored: Collection[str]) -> str:
         notices.append(f"These are not the results of one run: {mixture}.")
     if unscored:
         notices.append(f"{len(unscored)} video(s) have no current score. 'sayseg report' scores them.")
+    outdated = {name for name in unfinished if not results.only_lacks_additions(name)}
     rows = [
         row
         for name, stored in results.stored.items()
-        for row in _rows(stored, name in unfinished, name not in unscored and name not in unfinished)
+        for row in _rows(stored, name in outdated, name not in unscored and name not in outdated)
     ]
     return _TEMPLATES.get_template(PAGE).render(
         name=results.folder.resolve().name,

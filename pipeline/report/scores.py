@@ -10,17 +10,19 @@ from sayseg.pipeline.outputs.stored import ReportScores, Stored, stored_of, writ
 from sayseg.pipeline.report.scripts import read_script, write_script
 
 
-def needs_scores(stored: Stored, truths: Truths) -> bool:
+def needs_scores(root: Path, stored: Stored, truths: Truths) -> bool:
     """Whether the video has annotations that it was not scored against. Scores outlive a data set that is gone."""
-    if not (place := stored.truth or stored.record.dataset) or not (stamp := truths.stamp(place, stored.name)):
+    if not (place := stored.truth or stored.record.annotated_by) or not (stamp := truths.stamp(place, stored.name)):
         return False
-    return not stored.scores or (stored.scores.truth, stored.scores.stamp) != (place, stamp)
+    if not stored.scores or (stored.scores.truth, stored.scores.stamp) != (place, stamp):
+        return True
+    return bool(stored.scores.by_query) and not (root / script_path(stored.name, "scores")).exists()
 
 
 def rescore(root: Path, video: str, truths: Truths, named: Place | None) -> bool:
     """Score a video whose lock is held, against a named data set or else as before. Return whether it has scores."""
     stored = stored_of(root, video)
-    place = stored and (named or stored.truth or stored.record.dataset)
+    place = stored and (named or stored.truth or stored.record.annotated_by)
     if not stored or not place or not (stamp := truths.stamp(place, video)):
         return False
     stills = read_script(root / script_path(video, "stills")) or {"shown": ()}

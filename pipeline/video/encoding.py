@@ -1,7 +1,7 @@
 """Writing a video file that keeps its source's timing and sound."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -12,7 +12,8 @@ import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from sayseg.pipeline.files import replacing
-from sayseg.pipeline.video.soundtrack import Soundtrack, has_sound, start_offset, timecode
+from sayseg.pipeline.video.clock import nominal_rate, start_offset, timecode
+from sayseg.pipeline.video.soundtrack import Soundtrack, sound_tracks
 from sayseg.stages.video import Origin, Picture
 
 _TICK = Fraction(1, 90_000)
@@ -46,24 +47,29 @@ def write_movie(
     origin: Origin | None,
 ) -> None:
     """Pictures are RGB or grey. ``times`` has when each appears and, last, when the video ends."""
-    with (
-        av.open(origin.file.absolute()) if origin else nullcontext() as source,
-        replacing(path) as draft,
-        av.open(draft.absolute(), "w", codec.container, {"movflags": "+faststart"}) as container,
-    ):
-        rate = Fraction((len(times) - 1) / times[-1]).limit_denominator(1001)
+    with ExitStack() as stack:
+        source = stack.enter_context(av.open(origin.file.absolute())) if origin else None
+        draft = stack.enter_context(replacing(path))
+        container = stack.enter_context(av.open(draft.absolute(), "w", codec.container, {"movflags": "+faststart"}))
+        first = timecode(source, origin) if source and origin else None
+        # A timecode counts at the nominal rate, even if frames were dropped.
+        mean_rate = (len(times) - 1) / times[-1]
+        rate = Fraction(nominal_rate(source) if source and first else mean_rate).limit_denominator(1001)
         stream = cast(av.VideoStream, container.add_stream(codec.name, rate, dict(codec.options)))
         encoder = stream.codec_context
         encoder.pix_fmt, (encoder.height, encoder.width) = codec.pixels, size
         stream.time_base = encoder.time_base = _TICK
         encoder.colorspace, encoder.thread_type = _BT709, "AUTO"
-        offset, sound = 0.0, None
+        if first:
+            stream.metadata["timecode"] = first
+        offset, sounds = 0.0, []
         if source and origin:
             offset = start_offset(source, origin)
-            if first := timecode(source, origin):
-                stream.metadata["timecode"] = first
-            if has_sound(source):
-                sound = Soundtrack(source, container, codec.sound, origin.seconds - offset, offset + times[-1])
+            for track in sound_tracks(source):
+                own = stack.enter_context(av.open(origin.file.absolute()))  # each track is read at its own pace
+                sounds.append(
+                    Soundtrack(own, track, container, codec.sound, origin.seconds - offset, offset + times[-1])
+                )
         ticks = [round((offset + time) / _TICK) for time in times]
         durations, converter = iter(np.diff(ticks).tolist()), VideoReformatter()
 
@@ -79,8 +85,8 @@ def write_movie(
             )
             frame.pts, frame.time_base = tick, _TICK
             encode(frame)
-            if sound:
+            for sound in sounds:
                 sound.write_until(float(tick * _TICK))
         encode(None)
-        if sound:
+        for sound in sounds:
             sound.finish()

@@ -3,11 +3,13 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 
+from sayseg.errors import UsageError
 from sayseg.pipeline.files import visible
 from sayseg.pipeline.video.movie import Movie
 from sayseg.pipeline.video.pictures import Animation, FrameFiles, is_animation
@@ -35,10 +37,14 @@ class Job:
     """A quick guess at the number of frames, or 0."""
     path: Path | None = None
     """Its file, or its folder of frames. An array has none."""
-    numbered: Mapping[str, str | None] = field(default_factory=dict)
-    """The ids that the user did not choose, each with its query's words before any correction."""
+    numbered: Collection[str] = ()
+    """The ids that the user did not choose."""
+    asked: Mapping[str, str | None] = field(default_factory=dict)
+    """If there are corrections, each query's words before them."""
     stamp: str = ""
     """It changes when the video's files do."""
+    given: Mapping[str, str] = field(default_factory=dict)
+    """Such a stamp for each folder of masks that was given for it, by the folder's absolute path."""
 
 
 def find_videos(source: Path, skip: Callable[[Path], bool]) -> list[Job]:
@@ -65,6 +71,17 @@ def find_videos(source: Path, skip: Callable[[Path], bool]) -> list[Job]:
         else:
             jobs.append(_job(name, path))
     return jobs
+
+
+def picked(names: Sequence[str], patterns: Sequence[str]) -> list[str]:
+    """A name is taken as it stands if a video has it, brackets and all, and otherwise as a shell pattern."""
+    matches = {p: [p] if p in names else [name for name in names if fnmatchcase(name, p)] for p in patterns}
+    if idle := [pattern for pattern, matched in matches.items() if not matched]:
+        raise UsageError(
+            f"--only {idle[0]} matches none of the videos, which are named like {names[0] if names else 'nothing'}"
+        )
+    kept = {name for matched in matches.values() for name in matched}
+    return [name for name in names if name in kept or not patterns]
 
 
 def open_file(name: str, file: Path, memory: Memory) -> Video:
@@ -99,7 +116,8 @@ def _walk(
         elif not skip(entry):
             others.append(entry)
     frames = [file for file in pictures if re.search(r"\d", file.stem)]
-    if frames and is_animation(frames[0]):  # opening every frame of every folder would be slow
+    # Opening every frame of every folder would be slow, so one file stands for all that are named like it.
+    if any(map(is_animation, {re.sub(r"\d+", "", file.name): file for file in frames[::-1]}.values())):
         movies += (animations := {*filter(is_animation, pictures)})
         pictures, frames = ([file for file in files if file not in animations] for files in (pictures, frames))
     if 2 * len(frames) > len(pictures) + len(movies):

@@ -81,6 +81,6 @@ class Movie:
         width, height = self._survey.stretched
         picture = frame.to_ndarray(width=width, height=height, format="rgb48le" if self._is_hdr else "rgb24")
         if self._is_hdr:
-            picture = tone_mapped(picture, self._survey.transfer)
+            picture = tone_mapped(picture, self._survey.transfer, int(frame.color_primaries))
         a, b, c, d = self._survey.matrix  # a stored (x, y) is shown at (ax + cy, bx + dy)
         return np.ascontiguousarray(picture[::d, ::a] if a else picture.swapaxes(0, 1)[::b, ::c], np.uint8)

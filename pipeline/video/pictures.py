@@ -12,7 +12,7 @@ from PIL import ExifTags, Image
 from sayseg.errors import InputError, UsageError
 from sayseg.pipeline.video.backwards import read_either_way
 from sayseg.pipeline.video.limits import require_within_limits
-from sayseg.stages.picture_files import as_rgb, displayed_size, is_deep, opened
+from sayseg.stages.picture_files import as_rgb, displayed_size, extremes_of, levels_for, opened
 from sayseg.stages.step import Memory
 from sayseg.stages.video import Origin, Picture, numbered
 
@@ -36,26 +36,27 @@ class FrameFiles:
                 raise InputError(f"{twin} and {file.name} are the same frame twice: remove one")
         require_within_limits(files[0].parent, 0, 0, len(files))
         content = memory.digest(files)
-        height, width, is_scaled = memory.remember("videos", ["pictures", _VERSION, content], self._measure)
-        self.size, self.digest = (height, width), f"{content} scaled" if is_scaled else content
+        height, width, extremes = memory.remember("videos", ["pictures", _VERSION, content], self._measure)
+        self.size, self._levels = (height, width), levels_for(extremes)
+        self.digest = f"{content} {self._levels}" if extremes else content
 
     def read(self, indices: Sequence[int]) -> Iterator[Picture]:
         for index in indices:
             with opened(self._files[index]) as image:
-                picture = as_rgb(image)
+                picture = as_rgb(image, self._levels)
             yield picture
 
-    def _measure(self) -> tuple[int, int, bool]:
-        """Return the size, and whether the pixels depend on how deep values are scaled."""
-        size, is_scaled = None, False
+    def _measure(self) -> tuple[int, int, list[float]]:
+        """Return the size, and the range of the values if they are deep."""
+        size, extremes = None, list[float]()
         for file in self._files:
             with opened(file) as image:
                 size = _same_size(str(file), image, size)
-                is_scaled |= is_deep(image)
+                extremes += extremes_of(image)
                 if len(_pages(image)) > 1:
                     raise InputError(f"{file} has several frames, and lies among single ones: move it elsewhere")
         assert size
-        return *size, is_scaled
+        return *size, _ends(extremes)
 
 
 class Animation:
@@ -71,6 +72,7 @@ class Animation:
         self.frames: Sequence[str] = numbered(len(self._pages))
         self.all_frames: Sequence[str] = self.frames
         self.times: Sequence[float] = found["times"]
+        self._levels = levels_for(found["extremes"])
 
     def read(self, indices: Sequence[int]) -> Iterator[Picture]:
         return read_either_way(self._read_forwards, lambda index: 0, self.size, indices)
@@ -79,10 +81,10 @@ class Animation:
         with opened(self._file) as image:
             for index in indices:
                 image.seek(self._pages[index])
-                yield as_rgb(image)
+                yield as_rgb(image, self._levels)
 
     def _measure(self) -> dict[str, Any]:
-        size, durations = None, []
+        size, durations, extremes = None, [], list[float]()
         with opened(self._file) as image:
             require_within_limits(self._file, 0, 0, len(pages := _pages(image)))
             for page in pages:
@@ -90,7 +92,9 @@ class Animation:
                 size = _same_size(f"page {page + 1} of {self._file}", image, size)
                 image.load()  # a WebP tells a frame's duration only then
                 durations.append(image.info.get("duration", 0) / 1000 or 1 / _RATE)
-        return {"pages": pages, "size": size, "times": [*accumulate(durations, initial=0.0)]}
+                extremes += extremes_of(image)
+        times = [*accumulate(durations, initial=0.0)]
+        return {"pages": pages, "size": size, "times": times, "extremes": _ends(extremes)}
 
 
 class FrameArray:
@@ -147,6 +151,10 @@ def _same_size(what: str, image: Image.Image, before: tuple[int, int] | None) ->
     if before and size != before:
         raise InputError(f"{what} is {size[1]}x{size[0]} and the frames before it are {before[1]}x{before[0]}")
     return size
+
+
+def _ends(values: Sequence[float]) -> list[float]:
+    return [min(values), max(values)] if values else []
 
 
 def _steady(length: int) -> list[float]:

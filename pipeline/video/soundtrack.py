@@ -1,11 +1,13 @@
-"""What a written video keeps of its source beside the pictures: the sound, the start offset and the timecode."""
+"""Carrying a source's sound over into a written video."""
 
 import math
-import re
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from fractions import Fraction
-from itertools import groupby
+from itertools import groupby, pairwise
+from pathlib import Path
 from typing import Any, cast
 
 import av
@@ -13,43 +15,22 @@ import numpy as np
 from av.container import InputContainer, OutputContainer
 from numpy.typing import NDArray
 
-from sayseg.pipeline.video.survey import LONGEST_GAP, is_joinable, timecode_of
-from sayseg.stages.video import Origin
+from sayseg.pipeline.video.survey import LONGEST_GAP, is_joinable, opened
 
 _RATES, _OTHER_RATE = (44_100, 48_000), 48_000  # every player takes these
-_LAYOUTS = {1: "mono", 6: "5.1"}  # any other number of channels is mixed to stereo
-_JITTER = 0.04  # seconds: timestamps are rounded, so a smaller gap or overlap is none
-
-
-def start_offset(source: InputContainer, origin: Origin) -> float:
-    """When the first frame is shown. A trimmed video starts at 0, and players count a broadcast from its beginning."""
-    if origin.frame:
-        return 0.0
-    return max(0.0, origin.seconds - is_joinable(source) * (source.start_time or 0) / av.time_base)
-
-
-def timecode(source: InputContainer, origin: Origin) -> str | None:
-    """Return the first written frame's timecode."""
-    stream = cast(av.VideoStream, source.streams.best("video"))
-    given = re.fullmatch(r"(\d+):(\d+):(\d+)([:;.])(\d+)", timecode_of(source) or "")
-    if not given or not (rate := round(float(stream.guessed_rate or 0))):
-        return None
-    hours, minutes, seconds, frames = map(int, given.group(1, 2, 3, 5))
-    # Drop-frame timecode skips this many numbers each minute, except in every tenth.
-    dropped = 0 if given[4] == ":" else rate // 15
-    minutes += 60 * hours
-    count = (60 * minutes + seconds) * rate + frames - dropped * (minutes - minutes // 10) + origin.frame
-    tens, rest = divmod(count, 600 * rate - 9 * dropped)
-    seconds, frames = divmod(count + dropped * (9 * tens + max(0, rest - dropped) // (60 * rate - dropped)), rate)
-    return f"{seconds // 3600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{given[4]}{frames:02}"
+_LAYOUTS = {1: "mono", 6: "5.1", 8: "7.1"}  # any other number of channels is mixed to stereo
+_LEAD = 1.0  # seconds by which a recording's sound may begin before or after its pictures
+_JITTER = 0.02  # seconds: timestamps are rounded, so a smaller gap or overlap is none
 
 
 class Soundtrack:
     """Encodes the source's sound in step with the pictures, so that neither has to be held in memory."""
 
-    def __init__(self, source: InputContainer, target: OutputContainer, codec: str, shift: float, end: float) -> None:
+    def __init__(
+        self, source: InputContainer, track: int, target: OutputContainer, codec: str, shift: float, end: float
+    ) -> None:
         """The source's clock is ``shift`` seconds ahead of the target's, on which the sound stops at ``end``."""
-        sound = cast(av.AudioStream, source.streams.best("audio"))
+        sound = cast(av.AudioStream, source.streams[track])
         decoder = sound.codec_context
         self._rate = decoder.sample_rate if decoder.sample_rate in _RATES else _OTHER_RATE
         self._layout = _LAYOUTS.get(decoder.layout.nb_channels, "stereo")
@@ -91,20 +72,65 @@ class Soundtrack:
                     yield round(time * self._rate), np.concatenate(pieces, 1)
 
 
-def has_sound(source: InputContainer) -> bool:
-    sound = source.streams.best("audio")
-    return isinstance(sound, av.AudioStream) and bool(sound.codec_context and sound.codec_context.sample_rate)
+def sound_tracks(source: InputContainer) -> list[int]:
+    """Return the index of each stream of sound that FFmpeg can decode."""
+    return [sound.index for sound in source.streams.audio if sound.codec_context and sound.codec_context.sample_rate]
+
+
+@dataclass
+class _Piece:
+    """One of the recordings that a file was joined from."""
+
+    position: int
+    """Of its first picture, in bytes."""
+    first: float
+    end: float
+    """When its pictures begin and end, on its own clock."""
+    jump: float = 0.0
+    """How far that clock is ahead of the first piece's."""
+
+
+def _pieces(source: InputContainer) -> list[_Piece]:
+    if not is_joinable(source):
+        return [_Piece(0, 0, math.inf)]
+    pieces, before = list[_Piece](), math.inf
+    with opened(Path(source.name)) as (again, pictures):
+        interval = 1 / float(pictures.guessed_rate or math.inf)
+        for packet in again.demux(pictures):
+            if packet.pts is None or packet.dts is None or not packet.time_base:
+                continue
+            shown, decoded = float(packet.pts * packet.time_base), float(packet.dts * packet.time_base)
+            if not 0 < decoded - before <= LONGEST_GAP:
+                pieces.append(_Piece(packet.pos or 0, shown, shown))
+            piece, before = pieces[-1], decoded
+            piece.first, piece.end = min(piece.first, shown), max(piece.end, shown + interval)
+    for earlier, later in pairwise(pieces):
+        later.jump = earlier.jump + later.first - earlier.end
+    return pieces or [_Piece(0, 0, math.inf)]
 
 
 def _timed(source: InputContainer, sound: av.AudioStream, shift: float) -> Iterator[tuple[float, av.AudioFrame]]:
-    """Yield the frames that sound after 0, with their times. Joined pieces follow one another, as their pictures do."""
-    expected = None
+    """Yield the frames that sound after 0, with their times. Each piece's sound moves with its pictures."""
+    pieces = _pieces(source)
+    piece, expected, position = pieces[0], 0.0, 0
     with suppress(av.FFmpegError):  # damage that lies beyond the pictures
         for packet in source.demux(sound):
+            position = packet.pos or position
             with suppress(av.InvalidDataError):  # a player goes on, too
                 for frame in sound.decode(packet):
-                    time = (expected or 0.0) if frame.time is None else frame.time - shift
-                    if is_joinable(source) and expected is not None and not -_JITTER < time - expected <= LONGEST_GAP:
-                        shift, time = shift + time - expected, expected
-                    if (expected := time + frame.samples / frame.rate) > 0:
-                        yield time, frame
+                    time = expected if frame.time is None else frame.time
+                    if abs(time - expected) > _JITTER:
+                        piece = _piece_at(pieces, position, time)
+                    expected = time + frame.samples / frame.rate
+                    if expected - piece.jump > shift and (time < piece.end or piece is pieces[-1]):
+                        yield time - piece.jump - shift, frame
+
+
+def _piece_at(pieces: Sequence[_Piece], position: int, time: float) -> _Piece:
+    """Sound may lie a little before its piece's first picture, so the time decides between two neighbours."""
+    following = bisect_right(pieces, position, key=lambda piece: piece.position)
+    if following == len(pieces) or not following:
+        return pieces[min(following, len(pieces) - 1)]
+    before, after = pieces[following - 1 : following + 1]
+    is_early = after.position - position < position - before.position and abs(time - after.first) < _LEAD
+    return after if is_early else before

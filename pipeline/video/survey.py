@@ -1,8 +1,9 @@
 """What a video file really holds. Headers are often wrong about it, so the file is decoded once."""
 
+import math
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from itertools import accumulate, islice, pairwise
 from pathlib import Path
@@ -17,6 +18,8 @@ from sayseg.errors import InputError
 from sayseg.pipeline.video.limits import MOST_FRAMES, require_within_limits
 
 _USUAL_RATE = 25
+_TRUE_DURATIONS = "matroska,webm", "mxf"  # other headers may be wrong about it
+_DAMAGED = "is truncated or damaged"
 LONGEST_GAP = 10  # seconds. In a stream that may be joined from pieces, a longer one is a joint, as FFmpeg takes it
 
 
@@ -48,9 +51,9 @@ def survey(file: Path) -> Survey:
     with opened(file) as (container, stream):
         decoder = stream.codec_context
         require_within_limits(file, decoder.height, decoder.width, _length(file, container, stream))
-        tick, interval = float(stream.time_base or 0), float(1 / (stream.guessed_rate or _USUAL_RATE))
+        tick, interval = float(stream.time_base or 0), _interval(stream)
         try:
-            for frame in _intact_frames(container, stream, interval):
+            for frame in _intact_frames(container, stream):
                 if not found.marks:
                     found.stretched = [round(frame.width * (stream.sample_aspect_ratio or 1)), frame.height]
                     found.matrix, found.transfer = _orientation(frame), int(frame.color_trc)
@@ -73,31 +76,50 @@ def survey(file: Path) -> Survey:
 def frames_of(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
     """Decode from where the container stands, up to the end or to any damage."""
     with suppress(_Damage):
-        yield from _intact_frames(container, stream, 0)
+        yield from _intact_frames(container, stream)
 
 
-def _intact_frames(container: InputContainer, stream: av.VideoStream, interval: float) -> Iterator[av.VideoFrame]:
+def _intact_frames(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
     """A broadcast or a DVD's file may begin, end or be joined anywhere, so there a broken packet is no damage."""
-    reached, joinable = 0.0, is_joinable(container)
+    reached, last_decoded, joinable = 0.0, -math.inf, is_joinable(container)
+    damage = None
     for packet in container.demux():
+        if packet.is_corrupt and not joinable:
+            damage = _DAMAGED
+            break
         if packet.pts is not None and packet.time_base:
             reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-        if packet.stream is not stream:
+        if packet.stream is not stream or not packet.size:  # an empty packet would end the decoding
             continue
-        frames = None
-        with suppress(av.InvalidDataError):
-            frames = stream.decode(packet) if joinable or not packet.is_corrupt else None
-        if frames is None and not joinable:
-            with suppress(av.FFmpegError):
-                # No lost frame is shown before this packet's decoding time, so the frames up to then have no gap.
-                held = stream.decode(None)
-                yield from (f for f in held if f.pts is not None and packet.dts is not None and f.pts < packet.dts)
-            raise _Damage("is truncated or damaged")
-        yield from frames or ()
-    # Matroska drops a cut packet without a word, but states its true duration.
-    promised = (container.duration or 0) / av.time_base if "matroska" in container.format.name else 0
-    if reached < promised - max(0.25, 2 * interval):
-        raise _Damage(f"is meant to last {promised:.1f} s, and is truncated")
+        try:
+            frames = stream.decode(packet)
+        except av.InvalidDataError:
+            if joinable:
+                continue
+            damage = _DAMAGED
+            break
+        last_decoded = last_decoded if packet.dts is None else packet.dts
+        yield from frames
+    damage = damage or (None if joinable else _missing_end(container, stream, reached))
+    with suppress(av.InvalidDataError) if damage or joinable else nullcontext():
+        # No lost frame is shown before the last packet was decoded, so the frames up to then have no gap.
+        yield from (f for f in stream.decode(None) if not damage or (f.pts is not None and f.pts <= last_decoded))
+    if damage:
+        raise _Damage(damage)
+
+
+def _missing_end(container: InputContainer, stream: av.VideoStream, reached: float) -> str | None:
+    """A file that was cut between two packets reads without an error. Only its index or its duration tells."""
+    if len(stream.index_entries) and stream.index_entries[-1].pos >= (container.size or 0) > 0:
+        return _DAMAGED
+    promised = (container.duration or 0) / av.time_base if container.format.name in _TRUE_DURATIONS else 0
+    if reached < promised - max(0.25, 2 * _interval(stream)):
+        return f"is meant to last {promised:.1f} s, and is truncated"
+    return None
+
+
+def _interval(stream: av.VideoStream) -> float:
+    return float(1 / (stream.guessed_rate or _USUAL_RATE))
 
 
 def is_joinable(container: InputContainer) -> bool:

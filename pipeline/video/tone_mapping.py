@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from sayseg.stages.video import Picture
 
 PQ, HLG = 16, 18  # the numbers of their transfer characteristics
+_BT709 = 1  # and of the ordinary primaries
 
 _WHITE = 203  # cd/m2: a sheet of paper
 _PQ_PEAK, _HLG_PEAK = 10_000, 1_000  # cd/m2
@@ -26,17 +27,19 @@ _LUMINANCE = np.array([[0.2627, 0.6780, 0.0593]])
 _TO_BT709 = np.array([[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]])
 
 
-def tone_mapped(signal: NDArray[Any], transfer: int) -> Picture:
-    """Take (H, W, 3) 16-bit RGB with BT.2020's primaries."""
+def tone_mapped(signal: NDArray[Any], transfer: int, primaries: int) -> Picture:
+    """Take (H, W, 3) 16-bit RGB. Its primaries are BT.2020's, unless they are stated as BT.709's."""
     rows = max(1, _BAND // signal.shape[1])
-    return np.concatenate([_band(signal[top : top + rows], transfer) for top in range(0, len(signal), rows)])
+    bands = (signal[top : top + rows] for top in range(0, len(signal), rows))
+    return np.concatenate([_band(band, transfer, primaries) for band in bands])
 
 
-def _band(signal: NDArray[Any], transfer: int) -> Picture:
+def _band(signal: NDArray[Any], transfer: int, primaries: int) -> Picture:
     light = _light_table(transfer).take(signal)
     if transfer == HLG:
         light *= (_HLG_PEAK / _WHITE * cv2.pow(cv2.transform(light, _LUMINANCE), _HLG_GAMMA - 1))[..., None]
-    light = np.asarray(cv2.transform(light, _TO_BT709), np.float32)
+    if primaries != _BT709:
+        light = np.asarray(cv2.transform(light, _TO_BT709), np.float32)
     # All three channels get the gain of the brightest, which keeps the hue.
     brightest = np.maximum(np.maximum(light[..., 0], light[..., 1]), light[..., 2]).clip(_KNEE)
     excess, room = brightest - _KNEE, 1 - _KNEE

@@ -3,13 +3,14 @@
 import logging
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
 from sayseg.errors import InputError
 from sayseg.stages.mask import Mask
 from sayseg.stages.mask_files import SCORES, THREADS, MaskFiles, match_masks, read_confidences
-from sayseg.stages.mask_pictures import read_mask
+from sayseg.stages.mask_pictures import read_foreground
 from sayseg.stages.query import Query
 from sayseg.stages.step import Scene, Step, attempt
 from sayseg.stages.track import Track
@@ -51,12 +52,17 @@ class GivenMasks(Step, frozen=True):
         scores = read_confidences(folder)
         files = _by_index(_matched(folder, video), video)
 
-        def read(index: int, file: Path) -> Mask:
-            confidence = 1.0 if scores is None else scores.get(file.stem, scores.get(video.frames[index], 0.0))
-            return Mask.encode(read_mask(file, video.size), confidence)
+        def read(index: int, has_void: bool = False) -> tuple[Mask, bool]:
+            confidence = 1.0 if scores is None else scores.get(files[index].stem, scores.get(video.frames[index], 0.0))
+            found = read_foreground(files[index], video.size, has_void)
+            return Mask.encode(found.pixels, confidence), found.has_void
 
         with ThreadPoolExecutor(THREADS) as pool:
-            masks = dict(zip(files, pool.map(read, files, files.values()), strict=True))
+            found = dict(zip(files, pool.map(read, files), strict=True))
+            if any(has_void for _, has_void in found.values()):  # then it is void on frames without an object too
+                unsure = [index for index, (_, has_void) in found.items() if not has_void]
+                found |= zip(unsure, pool.map(partial(read, has_void=True), unsure), strict=True)
+        masks = {index: mask for index, (mask, _) in found.items()}
         if scores and masks and not scores.keys() & {*video.frames, *(file.stem for file in folder.iterdir())}:
             raise InputError(f"{folder / SCORES} names none of the frames: its keys should be like {video.frames[0]!r}")
         return Track(video.size, len(video.frames), masks)

@@ -42,7 +42,7 @@ def aot(
         from sayseg.pipeline.training.aot import AotTask, Settings
         from sayseg.pipeline.training.labelled import labelled_videos
         from sayseg.pipeline.training.trainer import Plan, train
-        from sayseg.pipeline.work import picked
+        from sayseg.pipeline.video.finding import picked
         from sayseg.stages.checkpoint import Checkpoint
         from sayseg.stages.runtime import Runtime
         from sayseg.third_party.aot.network import Size

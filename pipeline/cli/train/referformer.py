@@ -55,7 +55,7 @@ def referformer(
         from sayseg.pipeline.datasets.find import open_dataset
         from sayseg.pipeline.training.referformer import ReferFormerTask, Settings
         from sayseg.pipeline.training.trainer import Plan, train
-        from sayseg.pipeline.work import picked
+        from sayseg.pipeline.video.finding import picked
         from sayseg.stages.checkpoint import Checkpoint
         from sayseg.stages.runtime import Runtime
 
