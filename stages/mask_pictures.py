@@ -15,6 +15,7 @@ from sayseg.stages.picture_files import displayed_size, is_deep, opened
 
 Shades = NDArray[Any]
 
+_LOSSY = "AVIF", "HEIF", "JPEG", "WEBP"
 _DARK = 32  # up to here a grey value is an object's number or a noisy black, not paint
 _VOID = 255  # the number of pixels that were not annotated
 _VOID_COLOUR = 224, 224, 192  # its colour in the palette of PASCAL VOC and DAVIS
@@ -48,6 +49,8 @@ def read_foreground(file: Path, size: tuple[int, int], has_void: bool = False) -
             return _of_floats(file, np.nan_to_num(np.asarray(image)))
         if is_deep(image):
             return _of_shades(file, np.asarray(image), has_void)
+        if image.format in _LOSSY and np.asarray(image.convert("RGB")).max() > _DARK:
+            image = image.convert("RGBA").point(lambda value: value * (value > _DARK))  # such blocks look like numbers
         if image.mode in ("1", "L") and not image.has_transparency_data:
             return _of_shades(file, np.asarray(image.convert("L")), has_void)
         colours, numbers = np.asarray(image.convert("RGBA")), np.asarray(image) if image.mode == "P" else None
@@ -116,7 +119,8 @@ def _of_shades(file: Path, shades: Shades, has_void: bool) -> Foreground:
     if darkest == 1 and _are_flat(shades, shades > 1):
         raise InputError(f"{file} holds the numbers 1 to {brightest} and no 0, so its background is unknown")
     numbered = shades > 0
-    is_noisy_black = darkest > 0 or (numbered.mean() > _NOISY and not _are_flat(shades, numbered))
+    # A mask of 0 and 1 may be full. No other is dark all over.
+    is_noisy_black = (darkest > 0 and brightest > 1) or (numbered.mean() > _NOISY and not _are_flat(shades, numbered))
     return Foreground(numbered & (not is_noisy_black))
 
 
@@ -124,7 +128,12 @@ def _shows_void(shades: Shades) -> bool:
     """Whether the white lies beside numbered objects. Void is a thin rim, or at least not far larger than they are."""
     white = shades == _VOID
     numbered = (shades > 0) & ~white
-    if not numbered.any() or shades[numbered].min() > _DARK or not _are_flat(shades, numbered):
+    if (
+        not numbered.any()
+        or shades[numbered].min() > _DARK
+        or shades[numbered].max() > _VOID // 2
+        or not _are_flat(shades, numbered)
+    ):
         return False
     is_rim = not cv2.erode(white.astype(np.uint8), np.ones((5, 5), np.uint8)).any()
     return is_rim or bool(np.count_nonzero(numbered) > _SMUDGE * np.count_nonzero(white))

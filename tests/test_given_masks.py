@@ -116,7 +116,7 @@ def with_opacity(image, where, opacity):
         *((Image.new(mode, (64, 48), colour), NOTHING) for mode, colour in [("L", 3), ("L", 16), ("RGB", (16,) * 3)]),
         *((Image.fromarray(np.random.default_rng(0).integers(n, n + 3, (48, 64), np.uint8)), NOTHING) for n in (0, 15)),
         (Image.fromarray(np.where(MASK, 255, np.random.default_rng(0).integers(0, 2, (48, 64))).astype("u1")), MASK),
-        (Image.new("L", (64, 48), 255), ~NOTHING),
+        *((Image.new("L", (64, 48), white), ~NOTHING) for white in (1, 255)),
         (Image.fromarray(np.eye(48, 64, dtype=np.uint8) * 2), np.eye(48, 64, dtype=bool)),
         (Image.fromarray(LABELS), BOTH),
         (Image.fromarray(LABELS.astype(np.uint16)), BOTH),
@@ -204,3 +204,13 @@ def test_masks_that_are_all_named_alike_are_known_by_their_numbers(name, caplog)
     (save_frames("given/video/0", RED, name) / "all.npy").touch()
     assert np.array_equal(sayseg.run(FRAMES, refer="given", propagate="none")[0].masks, RED)
     assert "all.npy (not a picture)" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["mask.jpg", "mask.webp", "mask.avif", "mask.heic"])
+@pytest.mark.parametrize("seed", range(8))
+def test_compression_does_not_change_a_mask(name, seed):
+    random = np.random.default_rng(seed)
+    top, left, height, width = random.integers(1, 5, 4) * random.choice([7, 8])
+    mask = np.zeros((96, 128), bool)
+    mask[top : top + height, left : left + width] = True
+    assert np.array_equal(read_mask(save(name, mask, quality=int(random.integers(60, 100))), mask.shape), mask)
