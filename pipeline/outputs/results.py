@@ -118,7 +118,7 @@ class Results:
             others = f", and {len(missing) - 1} more video(s) have no current result" * (len(missing) > 1)
             cause = f"the run in {self.folder} {next(iter(missing.values()))}{others}"
             if not gaps:
-                advice = "run the same command again" + f", or pass {remedy}" * bool(remedy)
+                advice = "run the same command again, on all the videos" + f", or pass {remedy}" * bool(remedy)
                 if not mixed and missing.keys() & unfinished.keys() & self.stored.keys():
                     advice += ", or pass --mixed to take the earlier results"
                 raise InputError(f"{cause}: {advice}")
