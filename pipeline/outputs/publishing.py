@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from sayseg import __version__
 from sayseg.errors import UsageError
+from sayseg.pipeline.cache import key_of
 from sayseg.pipeline.files import replacing, write_json
 from sayseg.pipeline.frame_scores import Truths
 from sayseg.pipeline.outputs import layout
@@ -15,6 +17,7 @@ from sayseg.pipeline.outputs.due import Plan, read_due, write_due
 from sayseg.pipeline.outputs.earlier_formats import remove_notes
 from sayseg.pipeline.outputs.records import Place
 from sayseg.pipeline.outputs.results import Results
+from sayseg.pipeline.outputs.results_file import results_text
 from sayseg.pipeline.outputs.stored import checksum, checksum_of, stored_of, write_stored
 from sayseg.pipeline.outputs.transaction import locked, set_aside
 from sayseg.pipeline.report.page import render_page
@@ -119,21 +122,27 @@ def _publish(results: Results, truths: Truths) -> list[str]:
 def _write_shared(results: Results, truths: Truths) -> list[str]:
     folder = results.folder
     unscored = [name for name, stored in results.stored.items() if needs_scores(folder, stored, truths)]
-    for name, revision in _read(folder / _CACHED, {}).items():
+    cached = _read(folder / _CACHED, {})
+    present = {name: checksum_of(folder / name) for name in (layout.RESULTS, layout.PAGE)}
+    published = _read(folder / _PUBLISHED, {"made_from": None, "earlier": [], "checksums": {}})
+    due = [[name, why, results.only_lacks_additions(name)] for name, why in results.unfinished().items()]
+    made_from = key_of([__version__, folder.resolve().name, results.stamp, due, unscored, cached])
+    if (published["made_from"], published["checksums"]) == (made_from, present):
+        return unscored
+    for name, revision in cached.items():
         if name in results.stored and results.stored[name].revision == revision:
             results[name].mark_as_cached()
     files = {
-        layout.RESULTS: results.as_text().encode("ascii"),
+        layout.RESULTS: results_text(results).encode("ascii"),
         layout.PAGE: render_page(results, {*unscored}).encode("ascii", "xmlcharrefreplace"),
     }
-    present = {name: checksum_of(folder / name) for name in files}
-    ours = _read(folder / _PUBLISHED, [])
+    ours = {*published["earlier"], *published["checksums"].values()}
     for name in files:
         if present[name] and present[name] not in ours:
             set_aside(folder, name)
-    # The list has both versions, as the run may be killed before or after either file is replaced.
-    replaced = [each for each in present.values() if each in ours]
-    write_json(folder / _PUBLISHED, [*replaced, *map(checksum, files.values())])
+    # The earlier files are listed too, as the run may be killed before either is replaced.
+    earlier, checksums = [*ours & {*present.values()}], {name: checksum(data) for name, data in files.items()}
+    write_json(folder / _PUBLISHED, {"made_from": made_from, "earlier": earlier, "checksums": checksums})
     for name, data in files.items():
         with replacing(folder / name) as draft:
             draft.write_bytes(data)

@@ -16,15 +16,13 @@ from sayseg.pipeline.files import natural, stamp_of
 from sayseg.pipeline.outputs import layout
 from sayseg.pipeline.outputs.due import Due, read_due
 from sayseg.pipeline.outputs.earlier_formats import noted_records, videos_with_ledgers
-from sayseg.pipeline.outputs.records import VideoRecord, to_json
+from sayseg.pipeline.outputs.records import VideoRecord
 from sayseg.pipeline.outputs.stored import Stored, checksum_of, read_stored, stored_of
 from sayseg.pipeline.outputs.tracks_file import TracksFile
 from sayseg.pipeline.outputs.transaction import finish_all, moving
 from sayseg.stages.track import Track
 
 _RECORDS = f"{layout.STATE}/records"
-# 0.1.0 writes into any folder whose signature is in the first 64 bytes, whatever its format. This keeps it out.
-_ABOUT = "sayseg makes this file from the records in its hidden folder."
 
 log = logging.getLogger(__name__)
 
@@ -172,12 +170,6 @@ class Results:
         if not (cached := cache.get("tracks", query.steps[step].key)):
             raise InputError(f"{cache.root} no longer has step {step} of {video}: run the same command again")
         return Track.from_json(cached).shifted(final.indices_of(query).start, len(final.frames))
-
-    def as_text(self) -> str:
-        """Return results.json. Encoding a video at a time spares a copy of all the records."""
-        head = json.dumps({"about": _ABOUT, layout.SIGNATURE: layout.FORMAT, "unfinished": [*self.unfinished()]})[:-1]
-        videos = (f"{json.dumps(name)}: {json.dumps(to_json(self[name]), indent=1)}" for name in self.stored)
-        return head + ', "videos": {\n' + ",\n".join(videos) + "\n}}\n"
 
     def _gap(self, video: str, unfinished: Mapping[str, str], mixed: bool) -> str | None:
         if video not in self.stored or (video in unfinished and not mixed):
