@@ -1,6 +1,7 @@
 """Picture files, opened as a viewer shows them."""
 
 import io
+import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,6 +23,8 @@ PICTURES |= {".pgm", ".png", ".pnm", ".ppm", ".tga", ".webp", *_TIFFS}
 _SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap height and width
 _WHITES = 255, 1023, 4095, 16_383, 65_535  # of 8 to 16 bits
 _OVERSHOOT, _UNDERSHOOT = 2, 0.1  # filters and renderers leave values somewhat outside 0 to 1
+_UNREADABLE = OSError, EOFError, SyntaxError, ValueError, cv2.error, Image.DecompressionBombError
+_BROKEN_HEADER = IndexError, TypeError, struct.error  # Pillow catches these for a file's first frame only
 
 Levels = tuple[float, float]
 """The values of black and white in a deep picture."""
@@ -35,7 +38,7 @@ def opened(file: Path) -> Iterator[Image.Image]:
     try:
         with _open(file) as image:
             yield image
-    except (OSError, EOFError, SyntaxError, ValueError, cv2.error, Image.DecompressionBombError) as error:
+    except (*_UNREADABLE, *_BROKEN_HEADER) as error:
         raise InputError(f"{file} cannot be read as a picture: {error}") from error
 
 

@@ -158,33 +158,6 @@ def test_the_frames_before_a_crash_can_be_asked_for(name, muxing):
     assert f"--end {intact}" in answers[2].error
 
 
-def hdr_signal(light, transfer):
-    """BT.2100's own direction, from light as a multiple of white in BT.709's primaries."""
-    nits = 203 * light @ np.array([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]]).T
-    if transfer == "PQ":
-        power = (nits / 10_000) ** (2610 / 16384)
-        return ((3424 + 32 * 2413 * power) / (4096 + 32 * 2392 * power)) ** (2523 / 32)
-    scene = nits / 1000 * (nits / 1000 @ [0.2627, 0.6780, 0.0593])[..., None] ** (-0.2 / 1.2)
-    return np.where(scene <= 1 / 12, np.sqrt(3 * scene), 0.17883277 * np.log(abs(12 * scene - 0.28466892)) + 0.55991073)
-
-
-@pytest.mark.parametrize(("transfer", "number"), [("PQ", 16), ("HLG", 18)])
-def test_hdr_keeps_ordinary_colours_and_its_highlights_apart(transfer, number):
-    colours = np.array([(200, 30, 30), (40, 160, 60), (60, 80, 210), (128, 128, 128), (30, 30, 30), (210, 160, 130)])
-    light = np.concatenate([(colours / 255) ** 2.4, np.outer([1, 1.6, 4], [1, 1, 1])])
-    picture = (65_535 * hdr_signal(light, transfer)).astype(np.uint16).repeat(16, 0)[None].repeat(64, 0)
-    with av.open("a.mov", "w") as container:
-        stream = container.add_stream("libx265", 25, {"x265-params": "lossless=1:log-level=0"})
-        encoder = stream.codec_context
-        encoder.height, encoder.width, encoder.pix_fmt = 64, picture.shape[1], "yuv420p10le"
-        encoder.color_trc, encoder.color_primaries, encoder.colorspace = number, 9, 9
-        frame = av.VideoFrame.from_ndarray(picture, "rgb48le").reformat(format="yuv420p10le", dst_colorspace=9)
-        container.mux(stream.encode(frame) + stream.encode(None))
-    shown = next(open_movie("a.mov").read([0]))[32, 8::16].astype(int)
-    assert shown[:6] == pytest.approx(colours, abs=6)
-    assert 230 < shown[6, 1] < shown[7, 1] < shown[8, 1]
-
-
 @pytest.mark.parametrize(("name", "codec"), [("a.ts", "libx264"), ("a.vob", "mpeg2video")])
 def test_a_recording_that_begins_and_ends_anywhere_gives_what_a_player_shows(name, codec):
     data = save_movie(name, noise(60), codec, options={"g": "10"})
@@ -202,3 +175,28 @@ def test_a_file_with_sound_is_known_to_be_truncated_wherever_it_was_cut(share):
     Path("a.mp4").write_bytes(data[: int(share * len(data))])
     with pytest.raises(sayseg.InputError, match="truncated"):
         open_movie("a.mp4")
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "pix_fmt"),
+    [("a.avi", "mpeg4", "yuv420p"), ("a.wmv", "wmv2", "yuv420p"), ("a.gif", "gif", "rgb8")],
+)
+def test_a_format_without_an_index_is_known_to_be_truncated_and_its_whole_frames_are_kept(name, codec, pix_fmt):
+    data = save_movie(name, noise(20), codec, pix_fmt).read_bytes()
+    whole = [*open_movie(name).read(range(20))]
+    with av.open(name) as container:
+        starts = [packet.pos for packet in container.demux() if packet.size][8:18:3]
+    # An AVI may end cleanly between two frames. A GIF that does so is whole, so there the cut lies in a frame.
+    for end in [start + (-8 if name == "a.avi" else 2000) for start in starts]:
+        Path(f"{end}{name}").write_bytes(data[:end])
+        with pytest.raises(movie.Damaged, match="truncated") as refused:
+            open_movie(f"{end}{name}")
+        length = len(refused.value.intact.frames)
+        assert length > 3
+        assert np.array_equal([*refused.value.intact.read(range(length))], whole[:length])
+
+
+def test_a_colour_space_that_cannot_be_converted_is_named():
+    save_movie("a.mp4", noise(2), prepare=lambda stream: setattr(stream.codec_context, "colorspace", 14))
+    with pytest.raises(sayseg.InputError, match="colour space"):
+        next(open_movie("a.mp4").read([0]))

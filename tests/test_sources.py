@@ -1,4 +1,5 @@
 import json
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
@@ -152,6 +153,18 @@ def test_every_frame_of_an_animation_is_read_either_way(name):
         assert np.array_equal([*video.read(indices)], FRAMES[list(indices)])
     timed = [0, 0.04, 0.08, 0.28, 0.32, 0.4, 0.5]
     assert video.times == pytest.approx(np.arange(7) / 12 if name == "a.tif" else timed)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning:PIL")
+@pytest.mark.parametrize("name", ["a.webp", "a.png", "a.tif"])
+def test_an_animation_that_is_cut_anywhere_is_refused_or_whole(name):
+    frames = np.random.default_rng(0).integers(0, 256, (3, 8, 8, 3), np.uint8)
+    data = save_pages(name, frames, lossless=True).read_bytes()
+    for end in range(0, len(data), 5):
+        Path(cut := f"{end}{name}").write_bytes(data[:end])
+        with suppress(sayseg.InputError):
+            [video] = videos(cut).values()
+            assert np.array_equal([*video.read(range(len(video.frames)))], frames)
 
 
 def test_numbered_animations_are_videos_and_a_photographs_previews_are_no_frames():

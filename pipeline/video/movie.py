@@ -79,7 +79,10 @@ class Movie:
 
     def _displayed(self, frame: av.VideoFrame) -> Picture:
         width, height = self._survey.stretched
-        picture = frame.to_ndarray(width=width, height=height, format="rgb48le" if self._is_hdr else "rgb24")
+        try:
+            picture = frame.to_ndarray(width=width, height=height, format="rgb48le" if self._is_hdr else "rgb24")
+        except av.FFmpegError as error:
+            raise InputError(f"{self._file} has a colour space that FFmpeg cannot convert to RGB") from error
         if self._is_hdr:
             picture = tone_mapped(picture, self._survey.transfer, int(frame.color_primaries))
         a, b, c, d = self._survey.matrix  # a stored (x, y) is shown at (ax + cy, bx + dy)

@@ -12,7 +12,9 @@ from PIL import ExifTags, Image
 from sayseg.errors import InputError, UsageError
 from sayseg.pipeline.video.backwards import read_either_way
 from sayseg.pipeline.video.limits import require_within_limits
-from sayseg.stages.picture_files import as_rgb, displayed_size, extremes_of, levels_for, opened
+from sayseg.pipeline.video.survey import opened as opened_as_video
+from sayseg.pipeline.video.tone_mapping import HLG, PQ, tone_mapped
+from sayseg.stages.picture_files import Levels, as_rgb, displayed_size, extremes_of, levels_for, opened
 from sayseg.stages.step import Memory
 from sayseg.stages.video import Origin, Picture, numbered
 
@@ -36,27 +38,29 @@ class FrameFiles:
                 raise InputError(f"{twin} and {file.name} are the same frame twice: remove one")
         require_within_limits(files[0].parent, 0, 0, len(files))
         content = memory.digest(files)
-        height, width, extremes = memory.remember("videos", ["pictures", _VERSION, content], self._measure)
+        height, width, extremes, is_hdr = memory.remember("videos", ["pictures", _VERSION, content], self._measure)
         self.size, self._levels = (height, width), levels_for(extremes)
         self.digest = f"{content} {self._levels}" if extremes else content
+        self.digest += " tone-mapped" if is_hdr else ""
 
     def read(self, indices: Sequence[int]) -> Iterator[Picture]:
         for index in indices:
             with opened(self._files[index]) as image:
-                picture = as_rgb(image, self._levels)
+                picture = _shown(image, self._levels, _hdr_coding(self._files[index], image))
             yield picture
 
-    def _measure(self) -> tuple[int, int, list[float]]:
-        """Return the size, and the range of the values if they are deep."""
-        size, extremes = None, list[float]()
+    def _measure(self) -> tuple[int, int, list[float], bool]:
+        """Return the size, the range of the values if they are deep, and whether any frame is HDR."""
+        size, extremes, is_hdr = None, list[float](), False
         for file in self._files:
             with opened(file) as image:
                 size = _same_size(str(file), image, size)
                 extremes += extremes_of(image)
+                is_hdr = is_hdr or bool(_hdr_coding(file, image))
                 if len(_pages(image)) > 1:
                     raise InputError(f"{file} has several frames, and lies among single ones: move it elsewhere")
         assert size
-        return *size, _ends(extremes)
+        return *size, _ends(extremes), is_hdr
 
 
 class Animation:
@@ -79,9 +83,10 @@ class Animation:
 
     def _read_forwards(self, indices: Sequence[int]) -> Iterator[Picture]:
         with opened(self._file) as image:
+            coding = _hdr_coding(self._file, image)
             for index in indices:
                 image.seek(self._pages[index])
-                yield as_rgb(image, self._levels)
+                yield _shown(image, self._levels, coding)
 
     def _measure(self) -> dict[str, Any]:
         size, durations, extremes = None, [], list[float]()
@@ -143,6 +148,22 @@ def _pages(image: Any) -> list[int]:
         if not image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & _PREVIEW:
             pages.append(page)
     return pages
+
+
+def _hdr_coding(file: Path, image: Image.Image) -> tuple[int, int] | None:
+    """Return the numbers of its transfer characteristics and its primaries, if the picture is HLG or PQ."""
+    if image.format == "AVIF":  # Pillow does not pass them on
+        with opened_as_video(file) as (_, stream):
+            transfer, primaries = stream.codec_context.color_trc, stream.codec_context.color_primaries
+    else:
+        profile = image.info.get("nclx_profile", {})
+        transfer, primaries = profile.get("transfer_characteristics"), profile.get("color_primaries")
+    return (transfer, primaries) if transfer in (HLG, PQ) else None
+
+
+def _shown(image: Image.Image, levels: Levels, hdr_coding: tuple[int, int] | None) -> Picture:
+    picture = as_rgb(image, levels)
+    return tone_mapped(picture * np.uint16(65_535 // 255), *hdr_coding) if hdr_coding else picture
 
 
 def _same_size(what: str, image: Image.Image, before: tuple[int, int] | None) -> tuple[int, int]:

@@ -16,6 +16,7 @@ from av.sidedata.sidedata import Type as SideData
 
 from sayseg.errors import InputError
 from sayseg.pipeline.video.limits import MOST_FRAMES, require_within_limits
+from sayseg.pipeline.video.truncation import is_cut_short
 
 _USUAL_RATE = 25
 _TRUE_DURATIONS = "matroska,webm", "mxf"  # other headers may be wrong about it
@@ -65,6 +66,9 @@ def survey(file: Path) -> Survey:
                 require_within_limits(file, frame.height, frame.width, len(found.marks))
         except _Damage as damage:
             found.damage = str(damage)
+        if not found.damage and is_cut_short(file, container.format.name):
+            found.damage = _DAMAGED
+            del found.stamps[-1:], found.marks[-1:]  # the last frame may be decoded from a part of its data
         if not found.marks:
             raise InputError(f"{file} {found.damage or 'holds no frames'}")
         found.times = _times(found.stamps, last_duration, tick, interval, is_joinable(container))

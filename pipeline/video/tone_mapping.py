@@ -1,4 +1,4 @@
-"""From HLG or PQ video, as phones record it, to the ordinary colours that models know (ITU-R BT.2100 and BT.2408).
+"""From HLG or PQ, as cameras record it, to the ordinary colours that models know (ITU-R BT.2100 and BT.2408).
 
 FFmpeg's scaler can do this too, but it either clips every highlight or darkens the picture by a fifth.
 """
