@@ -94,6 +94,7 @@ class Request:
             version=__version__,
             libraries={"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}},
             recipe={name: _as_recorded(step) for name, step in steps.items()},
+            step_versions={name: step.full_version for name, step in steps.items()},
             weights={},
             stopped_early=self.recipe.stopped_early,
             grouping=grouping,

@@ -17,8 +17,6 @@ from sayseg.stages.track import Track
 Threshold = int | float | Literal["half", "majority"]
 """How many voters a pixel needs: a count, a share of them, at least half, or more than half."""
 
-_VERSION = 1
-
 
 class Vote(Step, frozen=True):
     vote: list[str] = Field(min_length=1)
@@ -27,6 +25,7 @@ class Vote(Step, frozen=True):
     thr_s: Threshold = "majority"
     """For a lone expression."""
 
+    version: ClassVar[int] = 1
     uses_models: ClassVar[bool] = False
 
     @field_validator("thr", "thr_s", mode="plain")
@@ -43,7 +42,7 @@ class Vote(Step, frozen=True):
 
     def decided_by(self, scene: Scene, query: Query) -> Any:
         threshold, voters = self._ballot(scene, query)
-        return ["vote", _VERSION, threshold, [scene.keys[step][id_] for step, id_ in voters]]
+        return ["vote", self.version, threshold, [scene.keys[step][id_] for step, id_ in voters]]
 
     def run(self, scene: Scene, queries: Sequence[Query]) -> Iterator[tuple[Query, Track]]:
         for done, query in enumerate(queries):

@@ -60,10 +60,17 @@ class Scene:
 class Step(BaseModel, ABC, frozen=True, extra="forbid"):
     """A step's fields are its settings, as a recipe spells them."""
 
+    version: ClassVar[int]
+    """To be raised whenever the code changes what the step computes."""
     uses_models: ClassVar[bool] = True
     """Whether device and precision can change the result."""
     uses_keyframes: ClassVar[bool] = False
     """Whether a keyframe that the user chose changes the result."""
+
+    @property
+    def full_version(self) -> str:
+        """The version, with a hash of any fitted weights or word lists that the step's source holds."""
+        return str(self.version)
 
     @property
     def inputs(self) -> Sequence[str]:
@@ -82,8 +89,8 @@ class Step(BaseModel, ABC, frozen=True, extra="forbid"):
     def decided_by(self, scene: Scene, query: Query) -> Any:
         """Return, as JSON, everything but the video and the runtime that decides this query's track.
 
-        Queries that return the same share one track, in a run and in the cache. So it must hold a version, to be
-        raised when the code changes what it computes. Raise ``InputError`` to fail the query.
+        Queries that return the same share one track, in a run and in the cache. So it must hold the version.
+        Raise ``InputError`` to fail the query.
         """
 
     @abstractmethod

@@ -20,6 +20,7 @@ import sayseg
 from sayseg.pipeline.outputs import transaction
 from sayseg.pipeline.outputs.layout import state_path
 from sayseg.pipeline.outputs.results import Results
+from sayseg.stages.fuse import Vote
 
 from samples import clip, files_in, load_masks, report_rows, save, save_dataset, save_frames, save_movie, stop_at
 
@@ -106,6 +107,16 @@ def test_finished_runs_with_different_settings_are_not_mixed(command, change):
     with pytest.raises(sayseg.InputError, match=r"a and b were made with different settings \(\w"):
         command()
     assert "not the results of one run" in Path("out/report.html").read_text()
+
+
+def test_a_step_whose_code_has_changed_is_another_setting(monkeypatch):
+    monkeypatch.setattr(Vote, "version", Vote.version + 1)
+    run(only="b")
+    with pytest.raises(sayseg.InputError, match=r"different settings \(the code of step final, from version"):
+        sayseg.export("out", "exported")
+    run()
+    sayseg.export("out", "exported")
+    assert np.array_equal(load_masks("exported/a/0"), RED)
 
 
 def test_other_weights_under_one_name_are_other_settings(checkpoint):

@@ -57,26 +57,27 @@ def test_given_masks(unchanged):
         "given/video/0", {0: ramp, 2: np.dstack([*PICTURES[2].transpose(2, 0, 1), ramp]), 4: LABELS[4].astype(np.uint8)}
     )
     answers = sayseg.run(PICTURES, refer="given", propagate="none")
-    unchanged("given", given._VERSION, outline(answers), [mask_pictures])
+    unchanged("given", given.GivenMasks.version, outline(answers), [mask_pictures])
 
 
 def test_the_vote(unchanged):
     for voter in range(4):
         save_frames(f"{voter}/video/0", clip(7 + voter)[1][voter:][: 7 - voter])
     answers = [sayseg.run(PICTURES, refer=[*"0123"], propagate="none", thr_s=t)[0] for t in ("half", "majority", 0.3)]
-    unchanged("vote", fuse._VERSION, outline(answers))
+    unchanged("vote", fuse.Vote.version, outline(answers))
 
 
 def test_referformer(unchanged, checkpoint, monkeypatch):
     monkeypatch.setattr(roberta, "tokenize", lambda words: [0, *words.encode(), 2])
     Path("r.toml").write_text(f'[steps.a]\nrefer = "{checkpoint("referformer_resnet50").as_posix()}"\nshort_side = 48')
-    unchanged("referformer", referformer._VERSION, outline(sayseg.run(PICTURES[:3], "a ball", recipe="r.toml")))
+    answers = sayseg.run(PICTURES[:3], "a ball", recipe="r.toml")
+    unchanged("referformer", referformer.ReferFormerRefer.version, outline(answers))
 
 
 def test_aot(unchanged, checkpoint):
     save_frames("given/video/0", {1: LABELS[1] == 1})
     answers = sayseg.run(PICTURES, refer="given", propagate=str(checkpoint("aott")), until="refined")
-    unchanged("aot", aot._VERSION, outline(answers), [pursuit])
+    unchanged("aot", aot.AotPropagate.version, outline(answers), [pursuit])
 
 
 @pytest.mark.models
@@ -86,12 +87,12 @@ def test_the_zero_shot_referrer_and_sam2(unchanged):
     )
     said = ["the woman with blonde hair", "the person on the right", "the two men", "the tripod", "the elephant"]
     found = sayseg.run(demo_frames()[:9:3], said, recipe="r.toml", until="a", cache="cache")
-    version = zeroshot._CHOICE_VERSION, zeroshot._PROPOSALS_VERSION, zeroshot.ZeroShot(refer="zeroshot")._constants
+    version = zeroshot.ZeroShot(refer="zeroshot").full_version
     unchanged("zeroshot", version, outline(found))
     unchanged("proposals", zeroshot._PROPOSALS_VERSION, [], [detr, proposer, salient])
     save_frames("given/video/0", {1: np.pad(np.ones((110, 40), bool), ((440, 26), (275, 453)))})
     tracked = sayseg.run(demo_frames()[:9:3], refer="given", until="refined")
-    unchanged("sam2", sam2._VERSION, outline(tracked), [pursuit, window])
+    unchanged("sam2", sam2.Sam2Propagate.version, outline(tracked), [pursuit, window])
 
 
 @pytest.mark.models

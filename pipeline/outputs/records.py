@@ -26,6 +26,8 @@ class Settings(BaseModel):
     version: str
     libraries: dict[str, str]
     recipe: dict[str, dict[str, Any]]
+    step_versions: dict[str, str] = Field(default_factory=dict)
+    """Format 1 has none."""
     weights: dict[str, dict[str, str | None]]
     """For each step, a revision or a hash by the model's name. A checkpoint that was never fetched has none."""
     stopped_early: bool
@@ -51,7 +53,11 @@ class Settings(BaseModel):
         before, after = self.recipe.get(step, {}), other.recipe.get(step, {})
         old, new = self.weights.get(step, {}), other.weights.get(step, {})
         known = [model for model in old if old[model] and new.get(model)]
-        return [*unequal(before, after, {**before, **after}), *unequal(old, new, known)]
+        found = [*unequal(before, after, {**before, **after}), *unequal(old, new, known)]
+        old_version, new_version = self.step_versions.get(step), other.step_versions.get(step)
+        if not found and old_version and new_version and old_version != new_version:
+            return [f"the code of step {step}, from version {old_version} to {new_version}"]
+        return found
 
 
 class StepRecord(BaseModel, extra="allow"):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import Field
 
@@ -13,7 +13,6 @@ from sayseg.stages.runtime import Runtime
 from sayseg.stages.step import Memory
 from sayseg.weights.released import AOT
 
-_VERSION = 1
 _LAYERS_OF_L = 3
 
 
@@ -25,6 +24,8 @@ class AotPropagate(Propagate, frozen=True):
     remember_most: int = Field(25, ge=1)
     """Beside the keyframe. Beyond this many, the oldest is forgotten."""
 
+    version: ClassVar[int] = 1
+
     @property
     def weights(self) -> Sequence[Weights]:
         return [self._checkpoint.weights]
@@ -34,7 +35,7 @@ class AotPropagate(Propagate, frozen=True):
 
     def identity(self, memory: Memory) -> Any:
         settings = [self._long_term, self.remember_every, self.remember_most]
-        return ["aot", _VERSION, memory.digest([self._checkpoint.file]), settings]
+        return ["aot", self.version, memory.digest([self._checkpoint.file]), settings]
 
     def tracker(self, runtime: Runtime) -> Tracker[Any]:
         from sayseg.stages.networks import load_aot

@@ -1,7 +1,7 @@
 """Propagation by SAM 2.1."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import Field
 
@@ -11,8 +11,6 @@ from sayseg.stages.propagate.step import Propagate
 from sayseg.stages.runtime import Runtime
 from sayseg.stages.step import Memory
 from sayseg.weights.catalogue import SAM2
-
-_VERSION = 1
 
 
 class Sam2Propagate(Propagate, frozen=True):
@@ -24,12 +22,14 @@ class Sam2Propagate(Propagate, frozen=True):
     background_stride: int = Field(3, ge=1, le=8)
     """Remembered frames keep one background cell in this many, each way."""
 
+    version: ClassVar[int] = 1
+
     @property
     def weights(self) -> Sequence[Weights]:
         return [SAM2[self.propagate]]
 
     def identity(self, memory: Memory) -> Any:
-        return [_VERSION, str(SAM2[self.propagate]), self.side, self.zoom, self.background_stride]
+        return [self.version, str(SAM2[self.propagate]), self.side, self.zoom, self.background_stride]
 
     def tracker(self, runtime: Runtime) -> Tracker[Any]:
         from sayseg.stages.propagate.sam2_tracker import Sam2Tracker

@@ -16,7 +16,6 @@ from sayseg.stages.step import Scene, Step, attempt
 from sayseg.stages.track import Track
 from sayseg.stages.video import Video
 
-_VERSION = 2
 _NAMED = 5  # unused files in a warning
 
 log = logging.getLogger(__name__)
@@ -26,6 +25,7 @@ class GivenMasks(Step, frozen=True):
     refer: Path
     """Holds ``<video>/<id>/<frame>.png``."""
 
+    version: ClassVar[int] = 2
     uses_models: ClassVar[bool] = False
 
     def folder(self, video: str, query: Query) -> Path:
@@ -40,7 +40,7 @@ class GivenMasks(Step, frozen=True):
         files = _by_index(matched, video)
         scores = [folder / SCORES] if (folder / SCORES).is_file() else []
         names = [[index, video.frames[index], file.stem] for index, file in files.items()]
-        return ["given", _VERSION, names, scene.memory.digest([*files.values(), *scores])]
+        return ["given", self.version, names, scene.memory.digest([*files.values(), *scores])]
 
     def run(self, scene: Scene, queries: Sequence[Query]) -> Iterator[tuple[Query, Track | InputError]]:
         for done, query in enumerate(queries):

@@ -11,14 +11,13 @@ from sayseg.stages.query import Query
 from sayseg.stages.step import Scene, Step, attempt
 from sayseg.stages.track import Track
 
-_VERSION = 2
-
 
 class HandedMask(Step, frozen=True):
+    version: ClassVar[int] = 2
     uses_models: ClassVar[bool] = False
 
     def decided_by(self, scene: Scene, query: Query) -> Any:
-        return ["handed", _VERSION, query.keyframe_in(scene.video), scene.memory.digest([Path(str(query.mask))])]
+        return ["handed", self.version, query.keyframe_in(scene.video), scene.memory.digest([Path(str(query.mask))])]
 
     def run(self, scene: Scene, queries: Sequence[Query]) -> Iterator[tuple[Query, Track | InputError]]:
         return ((query, attempt(_read, scene, query)) for query in queries)

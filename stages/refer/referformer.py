@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     from sayseg.stages.refer.roberta import Roberta
     from sayseg.third_party.referformer.text import Text
 
-_VERSION = 1
-
 
 class ReferFormerRefer(Refer, frozen=True):
     refer: str | Path
@@ -36,6 +34,7 @@ class ReferFormerRefer(Refer, frozen=True):
     verbatim: bool = False
     """Whether the text is read as it is, with its capitals and manners."""
 
+    version: ClassVar[int] = 1
     text_encoder: ClassVar[str] = "roberta"
 
     @property
@@ -48,7 +47,7 @@ class ReferFormerRefer(Refer, frozen=True):
     def decided_by(self, scene: Scene, query: Query) -> Any:
         said = self.recording_key(scene, query) or self._read(query.text or "")
         settings = [self.window, self.short_side, self.absent_below, self.verbatim]
-        return ["referformer", _VERSION, scene.memory.digest([self._checkpoint.file]), settings, said]
+        return ["referformer", self.version, scene.memory.digest([self._checkpoint.file]), settings, said]
 
     def run(self, scene: Scene, queries: Sequence[Query]) -> Iterator[tuple[Query, Track | InputError]]:
         from sayseg.stages.refer.clip_reader import load_reader

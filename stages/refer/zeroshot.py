@@ -30,7 +30,6 @@ from sayseg.stages.track import Track
 from sayseg.weights.catalogue import DETR, SAM2, SIGLIP
 
 _PROPOSALS_VERSION = 2
-_CHOICE_VERSION = 8
 _DOUBT = 2.0  # for a noun that DETR has no label for, this little presence is a reason to look further
 _UNLABELLED_EVERY = 4  # examined frames
 
@@ -53,6 +52,7 @@ class ZeroShot(Refer, frozen=True):
     alternatives: int = Field(5, ge=1)
     """How many of a recogniser's guesses are weighed against the picture."""
 
+    version: ClassVar[int] = 8
     text_encoder: ClassVar[str] = "siglip"
     uses_keyframes: ClassVar[bool] = True
 
@@ -64,6 +64,10 @@ class ZeroShot(Refer, frozen=True):
         return name
 
     @property
+    def full_version(self) -> str:
+        return f"{self.version}+{self._constants[:8]}"
+
+    @property
     def weights(self) -> Sequence[Weights]:
         return [DETR, SAM2[self.segmenter], SIGLIP, self.ear]
 
@@ -71,7 +75,7 @@ class ZeroShot(Refer, frozen=True):
         said = self.recording_key(scene, query) or clean(query.text or "")
         rules = [self.word_rules, self.alternatives, self.any_object, self._may_be_absent(query)]
         frames = self._frames(scene, query)
-        return ["zeroshot", _CHOICE_VERSION, self._constants, self._proposer, frames, rules, said]
+        return ["zeroshot", self.version, self._constants, self._proposer, frames, rules, said]
 
     def run(self, scene: Scene, queries: Sequence[Query]) -> Iterator[tuple[Query, Track | InputError]]:
         embed, video = phrase_embedder(scene.memory, scene.runtime), scene.video
