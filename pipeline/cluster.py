@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import ray
@@ -56,20 +57,24 @@ class _Actor(Seat):
         self._kind = ray.remote(scheduling_strategy="SPREAD", runtime_env={"env_vars": public}, **needs)(_Host)
         self._start, self._cleared = (hire, Path.cwd(), out, tokens), False
         self._actor: Any = None
+        self._lock = Lock()  # so that no actor is started once the run has ended
 
     def fill(self) -> None:
-        if self._cleared:
-            raise SaysegError("the run has ended")
-        self._actor = self._kind.remote()
-        _result(self._actor.start.remote(*self._start))
+        with self._lock:
+            if self._cleared:
+                raise SaysegError("the run has ended")
+            self._actor = self._kind.remote()
+            started = self._actor.start.remote(*self._start)
+        _result(started)
 
     def do(self, number: int) -> Done:
         return _result(self._actor.do.remote(number))
 
     def clear(self) -> None:
-        self._cleared = True
-        if self._actor:
-            ray.kill(self._actor)
+        with self._lock:
+            self._cleared = True
+            if self._actor:
+                ray.kill(self._actor)
 
 
 class _Host:
@@ -91,5 +96,5 @@ def _result(promise: Any) -> Any:
         return ray.get(promise)
     except ray.exceptions.RayTaskError as error:
         raise error.cause from error
-    except ray.exceptions.RayError as error:
+    except (ray.exceptions.RayError, SystemExit) as error:  # the latter if the run leaves the cluster meanwhile
         raise Died(str(error)) from error
