@@ -10,9 +10,9 @@ from collections import defaultdict
 from statistics import fmean
 
 import sayseg
-from sayseg.pipeline.datasets.find import open_dataset
-from sayseg.stages.refer.kinds import FAMILY_OF
-from sayseg.stages.refer.sentence import COLOURS
+from sayseg.pipeline.inputs.datasets.find import open_dataset
+from sayseg.stages.refer.zeroshot.kinds import FAMILY_OF
+from sayseg.stages.refer.zeroshot.sentence import COLOURS
 
 from common import arguments
 

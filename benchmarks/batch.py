@@ -47,7 +47,7 @@ def prepare(folder, videos, length, size, queries):
 
 
 def measure(folder):
-    Sam2Propagate.tracker = lambda self, runtime: Redness()
+    Sam2Propagate.tracking_model = lambda self, runtime: Redness()
     Runtime().resolve()
     seconds = []
     for is_cached in False, True:

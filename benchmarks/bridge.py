@@ -8,15 +8,15 @@ from statistics import fmean
 import numpy as np
 
 import sayseg
-from sayseg.pipeline.cache import Cache, key_of
-from sayseg.pipeline.datasets.find import open_dataset
+from sayseg.pipeline.cache import DiskCache, hash_of
 from sayseg.pipeline.files import replacing
+from sayseg.pipeline.inputs.datasets.find import open_dataset
 from sayseg.stages.listen import listener
 from sayseg.stages.listen.audio import read_sound, write_sound
 from sayseg.stages.listen.bridge import understand
 from sayseg.stages.listen.noise import mixed, noise_files, split
-from sayseg.stages.refer.phrases import phrase_embedder, siglip_space
-from sayseg.stages.refer.roberta import stock_roberta
+from sayseg.stages.refer.referformer.roberta import pretrained_roberta
+from sayseg.stages.refer.zeroshot.phrases import phrase_embedder, siglip_text_encoder
 from sayseg.stages.runtime import Runtime
 from sayseg.weights.catalogue import BRIDGES
 
@@ -30,7 +30,7 @@ LISTENERS = "wav2vec2", "whisper-small.en", "stbridge"
 class Trial:
     def __init__(self, options):
         self.data, self.options = options.data, options
-        self.cache, self.runtime = Cache(options.cache), Runtime().resolve()
+        self.cache, self.runtime = DiskCache(options.cache), Runtime().resolve()
         self.noises = split(noise_files(options.data / "noise"))[1]
 
     def noise(self, number):
@@ -40,7 +40,7 @@ class Trial:
         """A recording has the same stretch of the same held-back noise at every level."""
         if level is None:
             return recording
-        file = self.cache.root / "noisy" / f"{key_of([self.cache.digest([recording]), number, level])}.wav"
+        file = self.cache.root / "noisy" / f"{hash_of([self.cache.digest([recording]), number, level])}.wav"
         if not file.exists():
             with replacing(file) as draft:
                 sound = mixed(read_sound(recording), self.noise(number), level, np.random.default_rng(number))
@@ -60,8 +60,8 @@ class Trial:
         return {"sentences": sentences, "words": words}
 
     def spaces(self):
-        roberta = self.runtime.load(stock_roberta).space(self.cache, self.runtime)
-        return {"siglip": siglip_space(phrase_embedder(self.cache, self.runtime)), "roberta": roberta}
+        roberta = self.runtime.load(pretrained_roberta).space(self.cache, self.runtime)
+        return {"siglip": siglip_text_encoder(phrase_embedder(self.cache, self.runtime)), "roberta": roberta}
 
 
 def row(title, values):

@@ -12,7 +12,7 @@ from torch.autograd import DeviceType
 from torch.profiler import ProfilerActivity, profile
 
 import sayseg
-from sayseg.stages.heap import tune_allocator
+from sayseg.stages.allocator import tune_allocator
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 from parity import save_checkpoint, synthetic_state

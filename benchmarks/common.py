@@ -24,7 +24,7 @@ def is_right(mask, truth):
     def area(box):
         return math.prod(max(0, box[axis + 2] - box[axis]) for axis in (0, 1))
 
-    shared = area([*map(max, mask.box[:2], truth[:2]), *map(min, mask.box[2:], truth[2:])])
+    shared = area([*map(max, mask.box[:2], truth[:2], strict=False), *map(min, mask.box[2:], truth[2:], strict=False)])
     return shared > 0.5 * (area(mask.box) + area(truth) - shared)
 
 

@@ -4,15 +4,15 @@ import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from sayseg.pipeline.cache import Cache
-from sayseg.pipeline.datasets.find import open_dataset
-from sayseg.stages.refer.cues import Meaning, picking_cues, weighed
-from sayseg.stages.refer.phrases import phrase_embedder
-from sayseg.stages.refer.presence import presence_cues
-from sayseg.stages.refer.sentence import Sentence
-from sayseg.stages.refer.zeroshot import ZeroShot
+from sayseg.pipeline.cache import DiskCache
+from sayseg.pipeline.inputs.datasets.find import open_dataset
+from sayseg.stages.refer.zeroshot.cues import Meaning, picking_cues, weighed
+from sayseg.stages.refer.zeroshot.phrases import phrase_embedder
+from sayseg.stages.refer.zeroshot.presence import presence_cues
+from sayseg.stages.refer.zeroshot.sentence import Sentence
+from sayseg.stages.refer.zeroshot.step import ZeroShot
 from sayseg.stages.runtime import Runtime
-from sayseg.stages.step import Scene
+from sayseg.stages.step import StepContext
 
 import absent
 from common import arguments, is_right, true_boxes
@@ -44,22 +44,25 @@ def pictures(root, cache):
         return Meaning(sentence, embed(sentence.text), embed(sentence.head))
 
     for number, job in enumerate(jobs):
-        scene = Scene(job.open(cache), job.queries, {}, {}, runtime, cache, lambda done, total: None)
-        lineup = ZeroShot(refer="zeroshot").cast(scene, embed, [0], True).lineups[0]
+        context = StepContext(job.open(cache), job.queries, {}, {}, runtime, cache, lambda done, total: None)
+        proposals = ZeroShot(refer="zeroshot").candidates(context, embed, [0], True).by_frame[0]
         said = [(meaning(query.text), boxes[job.name, query.id]) for query in job.queries]
-        picks = [(picking_cues(m, lineup, embed), [is_right(p.mask, box) for p in lineup.proposals]) for m, box in said]
+        picks = [
+            (picking_cues(m, proposals, embed), [is_right(p.mask, box) for p in proposals.items]) for m, box in said
+        ]
         # RefCOCO's objects are all large, so bare labels teach that a small frisbee beats a large person.
-        labels = {label: meaning(f"the {label}") for label in lineup.labels}
+        labels = {label: meaning(f"the {label}") for label in proposals.labels}
         named = [
-            (picking_cues(m, lineup, embed), [own == label for own in lineup.labels]) for label, m in labels.items()
+            (picking_cues(m, proposals, embed), [own == label for own in proposals.labels])
+            for label, m in labels.items()
         ]
         asked = [(m, True) for m, _ in said]
-        asked += [(labels[label], True) for label in sorted({p.label for p in lineup.proposals if p.certainty > 0.9})]
+        asked += [(labels[label], True) for label in sorted({p.label for p in proposals.items if p.certainty > 0.9})]
         asked += [(meaning(text), False) for texts in missing[job.name].values() for text in texts if number % 2 == 0]
         yield (
             picks,
             named,
-            [(presence_cues(m, lineup, embed), there) for m, there in asked if m.sentence.names_something],
+            [(presence_cues(m, proposals, embed), there) for m, there in asked if m.sentence.names_something],
         )
 
 
@@ -106,7 +109,7 @@ def main():
     parser = arguments(__doc__)
     parser.add_argument("--ablate", action="store_true", help="fit again without each ingredient")
     options = parser.parse_args()
-    everything = list(pictures(options.data / "refcoco", Cache(options.cache)))
+    everything = list(pictures(options.data / "refcoco", DiskCache(options.cache)))
     fitted, held_out = ([case for picks, *_ in everything[start::2] for case in picks] for start in (0, 1))
     taught = fitted + [case for _, named, _ in everything[::2] for case in named]
     print("picking", weights := fit_picking(taught, PICKING))

@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from sayseg.pipeline.training.voices import speak
-from sayseg.stages.heap import tune_allocator
+from sayseg.stages.allocator import tune_allocator
 from sayseg.stages.listen.audio import RATE, standardised, write_sound
 
 import shapes

@@ -6,7 +6,7 @@ import time
 from functools import partial
 from statistics import fmean
 
-from sayseg.pipeline.cache import Cache
+from sayseg.pipeline.cache import DiskCache
 from sayseg.stages.listen import listener
 from sayseg.stages.runtime import Runtime
 
@@ -41,7 +41,7 @@ def main():
     singles = {file: words(file.stem.rpartition("_")[0]) for file in sorted(options.data.glob("words/*.flac"))}
     noises = sorted(options.data.glob("noise/*/*.ogg"))
     for name in options.listeners:
-        hear = partial(listener.transcript, name, memory=Cache(options.cache), runtime=Runtime().resolve())
+        hear = partial(listener.transcript, name, cache=DiskCache(options.cache), runtime=Runtime().resolve())
         started = time.perf_counter()
         errors = sum(edits(words(hear(file)), said) for file, said in sentences.items())
         seconds = (time.perf_counter() - started) / len(sentences)

@@ -11,7 +11,7 @@ import torch
 from PIL import Image
 
 import sayseg
-from sayseg.stages.heap import tune_allocator
+from sayseg.stages.allocator import tune_allocator
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 from parity import save_checkpoint, synthetic_state

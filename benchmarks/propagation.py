@@ -12,7 +12,7 @@ from PIL import Image
 import sayseg
 from sayseg.eval.metrics import Shape
 from sayseg.eval.scores import Score
-from sayseg.stages.heap import tune_allocator
+from sayseg.stages.allocator import tune_allocator
 
 from common import arguments
 

@@ -6,8 +6,8 @@ from functools import cache
 from huggingface_hub import hf_hub_download
 
 import sayseg
-from sayseg.pipeline.cache import key_of
-from sayseg.pipeline.datasets.find import open_dataset
+from sayseg.pipeline.cache import hash_of
+from sayseg.pipeline.inputs.datasets.find import open_dataset
 
 from common import arguments, is_right, true_boxes
 
@@ -23,7 +23,7 @@ def voice():
 
 def spoken(query, folder):
     """The query as a recording. Each distinct sentence is recorded once."""
-    recording = folder / f"{key_of(query.text)}.wav"
+    recording = folder / f"{hash_of(query.text)}.wav"
     if not recording.exists():
         folder.mkdir(parents=True, exist_ok=True)
         with wave.open(str(folder / "draft"), "wb") as draft:

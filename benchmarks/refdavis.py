@@ -5,7 +5,7 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 
 import sayseg
-from sayseg.pipeline.datasets.find import open_dataset
+from sayseg.pipeline.inputs.datasets.find import open_dataset
 from sayseg.stages.mask_files import as_png
 
 from common import arguments

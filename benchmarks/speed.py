@@ -12,13 +12,13 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode, sdpa_flop_count
 from transformers import Sam2VideoConfig, Sam2VideoModel
 
-from sayseg.stages.heap import tune_allocator
+from sayseg.stages.allocator import tune_allocator
 from sayseg.stages.networks import load_aot
-from sayseg.stages.propagate.aot_tracker import AotTracker
-from sayseg.stages.propagate.sam2_tracker import Sam2Tracker
-from sayseg.stages.refer.clip_reader import load_reader
+from sayseg.stages.propagate.aot_tracker import AotModel
+from sayseg.stages.propagate.sam2_tracker import Sam2Model
+from sayseg.stages.refer.referformer.predictor import load_predictor
 from sayseg.stages.runtime import Runtime
-from sayseg.third_party.inference import streamline
+from sayseg.third_party.inference import optimise_for_inference
 from sayseg.third_party.referformer.text import encode_text
 from sayseg.third_party.sam2.network import Sam2
 
@@ -34,23 +34,23 @@ def load(model, device):
     if model == "sam2":
         torch.manual_seed(0)
         tiny = Sam2VideoModel(Sam2VideoConfig()).eval().requires_grad_(False)
-        streamline(tiny.to(device))
+        optimise_for_inference(tiny.to(device))
         return Sam2(tiny)
     with TemporaryDirectory() as folder:
         file = save_checkpoint(Path(folder, "model.pth"), synthetic_state(model))
-        return (load_reader if "referformer" in model else load_aot)(file, 0, device)
+        return (load_predictor if "referformer" in model else load_aot)(file, 0, device)
 
 
 def referring(model, runtime, frames, queries):
-    reader, (pictures, _) = runtime.load(load, model), synthetic_clip(frames, 360, 640, 1)
+    predictor, (pictures, _) = runtime.load(load, model), synthetic_clip(frames, 360, 640, 1)
 
     def work():
         with runtime.computing():
-            sight = reader.see(pictures, 360)
+            features = predictor.encode_clip(pictures, 360)
             for _ in range(queries):
-                reader.find(
-                    sight,
-                    encode_text(reader.roberta.encoder, torch.tensor([TOKENS], device=runtime.device)),
+                predictor.detect(
+                    features,
+                    encode_text(predictor.roberta.encoder, torch.tensor([TOKENS], device=runtime.device)),
                     (360, 640),
                 )
 
@@ -60,16 +60,14 @@ def referring(model, runtime, frames, queries):
 def tracking(model, runtime, frames, queries):
     """SAM 2 keeps its whole memory: what thinning saves depends on the masks, which mean nothing here."""
     network, (pictures, labels) = runtime.load(load, model), synthetic_clip(frames, 480, 854, 1, queries)
-    tracker = Sam2Tracker(network, 1024, False, 1) if model == "sam2" else AotTracker(network, 5, 25)
+    tracking_model = Sam2Model(network, 1024, False, 1) if model == "sam2" else AotModel(network, 5, 25)
 
     def work():
+        trackers = [tracking_model.new_tracker() for _ in range(queries)]
         with runtime.computing():
-            first = tracker.encode(pictures[0])
-            followers = [tracker.follow(first, labels[0] == 1 + n) for n in range(queries)]
-            for picture in pictures[1:]:
-                frame = tracker.encode(picture)
-                for follower in followers:
-                    follower.step(frame)
+            for index, frame in enumerate(map(tracking_model.encode, pictures)):
+                for number, tracker in enumerate(trackers, 1):
+                    tracker.step(frame, None if index else labels[0] == number)
 
     return work
 

@@ -1,7 +1,7 @@
 """What encoding only the start of Whisper's window costs on spoken Ref-DAVIS17. Needs the train extra."""
 
 import sayseg
-from sayseg.pipeline.datasets.find import open_dataset
+from sayseg.pipeline.inputs.datasets.find import open_dataset
 
 from common import arguments, use_whole_window
 from refcoco import spoken

@@ -25,7 +25,8 @@ class Comparison:
     predicted: int
     true: int
     f: float
-    confidence: float
+    confidence: float = 1.0
+    """The prediction's, by which mAP ranks it."""
 
     @property
     def union(self) -> int:
@@ -45,32 +46,32 @@ class _Patch:
     left: int
     pixels: Bytes
 
-    def overlap(self, other: "_Patch") -> int:
+    def overlap(self, other: _Patch) -> int:
         top, left = max(self.top, other.top), max(self.left, other.left)
         ours, theirs = (patch.pixels[top - patch.top :, left - patch.left :] for patch in (self, other))
-        height, width = map(min, ours.shape, theirs.shape)
+        height, width = map(min, ours.shape, theirs.shape, strict=False)
         return int(np.count_nonzero(ours[:height, :width] & theirs[:height, :width]))
 
 
 class Shape:
     """A mask made ready to be compared with any number of others. All work is within its box."""
 
-    def __init__(self, mask: Pixels, confidence: float = 1.0) -> None:
-        self.size, self.confidence = mask.shape, confidence
+    def __init__(self, mask: Pixels) -> None:
+        self.size = mask.shape
         pixels = np.ascontiguousarray(mask).view(np.uint8)
         left, top, width, height = cv2.boundingRect(pixels)
         window = np.s_[max(0, top - 1) : top + height + 1, max(0, left - 1) : left + width + 1]
         self._inside = _Patch(window[0].start, window[1].start, pixels[window])
         self.area = int(np.count_nonzero(self._inside.pixels))
 
-    def compared(self, truth: "Shape") -> Comparison:
+    def compared(self, truth: Shape) -> Comparison:
         """F is the harmonic mean of how much of each boundary lies near the other."""
         ours, theirs = self._length, truth._length
         f = float(ours == theirs)
         if ours and theirs:
             precision, recall = self._boundary.overlap(truth._near) / ours, truth._boundary.overlap(self._near) / theirs
             f = 2 * precision * recall / (precision + recall) if precision + recall else 0.0
-        return Comparison(self._inside.overlap(truth._inside), self.area, truth.area, f, self.confidence)
+        return Comparison(self._inside.overlap(truth._inside), self.area, truth.area, f)
 
     @cached_property
     def _boundary(self) -> _Patch:

@@ -70,11 +70,11 @@ def _samples(series: Sequence[Series], _: Score) -> dict[str, float]:
     """Each annotated frame of each expression is a sample, with one true mask and one prediction."""
     frames = sorted((frame for one in series for frame in one.frames), key=lambda frame: -frame.confidence)
     ious, union = np.array([frame.j for frame in frames]), sum(frame.union for frame in frames)
-    figures = {f"P@{tenths / 10}": (ious > tenths / 10).mean() for tenths in range(5, 10)}
+    figures = {f"P@{tenths / 10}": float((ious > tenths / 10).mean()) for tenths in range(5, 10)}
     figures["overall IoU"] = sum(frame.shared for frame in frames) / union if union else 1
-    figures["mean IoU"] = ious.mean()
+    figures["mean IoU"] = float(ious.mean())
     figures["mAP"] = fmean(_average_precision(ious >= least) for least in np.linspace(0.5, 0.95, 10))
-    return {name: 100 * float(value) for name, value in figures.items()}
+    return {name: 100 * value for name, value in figures.items()}
 
 
 def _average_precision(hits: np.ndarray) -> float:

@@ -31,7 +31,7 @@ class Score:
         return cls(*(100 * np.concatenate([values.mean(0), (values > 0.5).mean(0), decay])).tolist())
 
     @classmethod
-    def mean(cls, scores: Iterable["Score"]) -> Self:
+    def mean(cls, scores: Iterable[Score]) -> Self:
         return cls(*map(fmean, zip(*map(astuple, scores), strict=True)))
 
     @property

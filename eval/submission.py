@@ -50,7 +50,7 @@ def fault(data: bytes, wanted: Wanted) -> str | None:
             if image.mode not in (modes := ("L",) if wanted.objects is None else ("P", "L")):
                 return f"mode {image.mode}, not {modes[0]}"
             values = {value for value, count in enumerate(image.histogram()) if count}
-    except (OSError, SyntaxError, Image.DecompressionBombError):
+    except OSError, SyntaxError, Image.DecompressionBombError:
         return "not a whole PNG"
     allowed = {0, *((255,) if wanted.objects is None else wanted.objects)}
     return f"value {min(values - allowed)}, not one of {sorted(allowed)}" if values - allowed else None
@@ -61,7 +61,7 @@ def _member_fault(archive: ZipFile, member: ZipInfo, wanted: Wanted) -> str | No
         return f"{member.file_size} bytes, far more than a mask of its size"
     try:
         return fault(archive.read(member), wanted)
-    except (BadZipFile, zlib.error, EOFError, RuntimeError):
+    except BadZipFile, zlib.error, EOFError, RuntimeError:
         return "damaged or encrypted in the zip"
 
 

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from sayseg.pipeline.answer import Answer
-from sayseg.pipeline.batch import Progress, run_batch
-from sayseg.pipeline.noising import Noise
+from sayseg.pipeline.execution.batch import Progress, run_batch
+from sayseg.pipeline.execution.jobs import work_for
+from sayseg.pipeline.execution.request import Request
+from sayseg.pipeline.inputs.noise import Noise
+from sayseg.pipeline.inputs.queries import QueryInput
+from sayseg.pipeline.inputs.recipe import DEFAULT, Changes, load_recipe
+from sayseg.pipeline.outputs.answer import Answer
 from sayseg.pipeline.outputs.layout import OPTIONAL
-from sayseg.pipeline.queries import Said
-from sayseg.pipeline.recipe import DEFAULT, Changes, load_recipe
-from sayseg.pipeline.request import Request
 from sayseg.pipeline.video.part import Moment, Span
-from sayseg.pipeline.work import work_for
 from sayseg.stages.fuse import Threshold
 from sayseg.stages.query import Query
 from sayseg.stages.runtime import Runtime
@@ -66,7 +66,7 @@ def run(
     Raises ``UsageError`` for a wrong request. A video or query that fails gives an answer with ``error`` set.
     """
     table, own = (Path(queries), ()) if isinstance(queries, str | Path) else (None, queries)
-    said: list[Said] = [*_strings(text), *map(Path, _several(speech)), *own]
+    said: list[QueryInput] = [*_strings(text), *map(Path, _several(speech)), *own]
     request = Request(
         source if isinstance(source, np.ndarray) else Path(source),
         load_recipe(recipe, Changes(listen, _several(refer), propagate, thr, thr_s, until, group)),

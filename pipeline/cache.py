@@ -20,11 +20,11 @@ _KINDS = "devices|digests|hearings|noisy|phrases|progress|proposals|states|takes
 _ENTRY = re.compile(rf"({_KINDS})/([0-9a-f]{{2}})/\2[0-9a-f]{{30}}\.(?:json|wav|zip)")
 
 
-def key_of(decided_by: Any) -> str:
-    return hashlib.sha256(json.dumps(decided_by, sort_keys=True).encode()).hexdigest()[:32]
+def hash_of(cache_key: Any) -> str:
+    return hashlib.sha256(json.dumps(cache_key, sort_keys=True).encode()).hexdigest()[:32]
 
 
-class Cache:
+class DiskCache:
     """Entries are JSON files, written atomically, so that runs may share a cache and be killed at any moment."""
 
     def __init__(self, root: Path) -> None:
@@ -36,34 +36,34 @@ class Cache:
             entry = json.loads(data := self.path(kind, key).read_bytes())
             check = zlib.crc32(data.partition(b'"value": ')[2].rstrip()[:-1])  # quicker than encoding it again
             return entry["value"] if (entry["format"], entry["check"]) == (FORMAT, check) else None
-        except (FileNotFoundError, ValueError, LookupError, TypeError):
+        except FileNotFoundError, ValueError, LookupError, TypeError:
             return None
 
     def put(self, kind: str, key: str, value: Any) -> None:
         write_json(self.path(kind, key), {"format": FORMAT, "check": _check(value), "value": value})
 
-    def remember(self, kind: str, decided_by: Any, compute: Callable[[], Any]) -> Any:
-        key = key_of(decided_by)
+    def get_or_compute(self, kind: str, cache_key: Any, compute: Callable[[], Any]) -> Any:
+        key = hash_of(cache_key)
         if (value := self.get(kind, key)) is None:
             value = compute()
             self.put(kind, key, value)
         return value
 
-    def save(self, kind: str, decided_by: Any, parts: Mapping[str, bytes]) -> None:
-        with replacing(self.path(kind, key_of(decided_by), ".zip")) as draft, ZipFile(draft, "w") as archive:
+    def save(self, kind: str, cache_key: Any, parts: Mapping[str, bytes]) -> None:
+        with replacing(self.path(kind, hash_of(cache_key), ".zip")) as draft, ZipFile(draft, "w") as archive:
             for name, data in parts.items():
                 archive.writestr(name, data)
 
-    def load(self, kind: str, decided_by: Any) -> dict[str, bytes]:
+    def load(self, kind: str, cache_key: Any) -> dict[str, bytes]:
         """A zip has its own checksums, so a damaged entry gives nothing, as a missing one does."""
         try:
-            with ZipFile(self.path(kind, key_of(decided_by), ".zip")) as archive:
+            with ZipFile(self.path(kind, hash_of(cache_key), ".zip")) as archive:
                 return {name: archive.read(name) for name in archive.namelist()}
-        except (OSError, BadZipFile):
+        except OSError, BadZipFile:
             return {}
 
-    def discard(self, kind: str, decided_by: Any) -> None:
-        self.path(kind, key_of(decided_by), ".zip").unlink(missing_ok=True)
+    def discard(self, kind: str, cache_key: Any) -> None:
+        self.path(kind, hash_of(cache_key), ".zip").unlink(missing_ok=True)
 
     def digest(self, files: Sequence[Path]) -> str:
         """Hash the files' contents, reading them only if a path, size or time is new."""
@@ -74,7 +74,7 @@ class Cache:
                 (name, s.st_size, s.st_mtime_ns, s.st_ctime_ns)
                 for name, s in zip(names, map(Path.stat, files), strict=True)
             ]
-            return self.remember("digests", stats, lambda: key_of([_sha256(file) for file in files]))
+            return self.get_or_compute("digests", stats, lambda: hash_of([_sha256(file) for file in files]))
         except OSError as error:
             if error.filename not in map(str, files):  # the cache's own trouble, such as a full disk
                 raise

@@ -66,7 +66,7 @@ def write_json(path: Path, value: Any, indent: int | None = None) -> None:
         draft.write_text(json.dumps(value, indent=indent) + "\n", encoding="ascii")
 
 
-def read_json(path: Path, schema: type[T]) -> T:
+def read_json[T](path: Path, schema: type[T]) -> T:
     """Read a file that the user brought."""
     try:
         return TypeAdapter(schema).validate_python(json.loads(path.read_bytes()))

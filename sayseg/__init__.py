@@ -12,14 +12,14 @@ from sayseg.errors import InputError, SaysegError, UsageError
 
 if TYPE_CHECKING:
     from sayseg.eval.scores import Scores
-    from sayseg.pipeline.answer import Answer
     from sayseg.pipeline.api import run
-    from sayseg.pipeline.batch import Progress
-    from sayseg.pipeline.comparing import Change, compare
+    from sayseg.pipeline.evaluation.compare import Change, compare
+    from sayseg.pipeline.evaluation.score import score
+    from sayseg.pipeline.evaluation.submit import check, submit
+    from sayseg.pipeline.execution.batch import Progress
+    from sayseg.pipeline.outputs.answer import Answer
     from sayseg.pipeline.outputs.exporting import export
     from sayseg.pipeline.outputs.publishing import report
-    from sayseg.pipeline.scoring import score
-    from sayseg.pipeline.submitting import check, submit
     from sayseg.stages.query import Query
     from sayseg.stages.runtime import unload
     from sayseg.stages.track import Track
@@ -48,19 +48,19 @@ __all__ = [
 
 # Imported on first use, so that the command line starts without NumPy and the codecs.
 _HOMES = {
-    "Answer": "pipeline.answer",
-    "Change": "pipeline.comparing",
-    "Progress": "pipeline.batch",
+    "Answer": "pipeline.outputs.answer",
+    "Change": "pipeline.evaluation.compare",
+    "Progress": "pipeline.execution.batch",
     "Query": "stages.query",
     "Scores": "eval.scores",
     "Track": "stages.track",
-    "check": "pipeline.submitting",
-    "compare": "pipeline.comparing",
+    "check": "pipeline.evaluation.submit",
+    "compare": "pipeline.evaluation.compare",
     "export": "pipeline.outputs.exporting",
     "report": "pipeline.outputs.publishing",
     "run": "pipeline.api",
-    "score": "pipeline.scoring",
-    "submit": "pipeline.submitting",
+    "score": "pipeline.evaluation.score",
+    "submit": "pipeline.evaluation.submit",
     "unload": "stages.runtime",
 }
 

@@ -11,7 +11,7 @@ from pydantic import Field, field_validator
 from sayseg.errors import InputError
 from sayseg.stages.mask import Mask
 from sayseg.stages.query import Query
-from sayseg.stages.step import Scene, Step
+from sayseg.stages.step import Step, StepContext
 from sayseg.stages.track import Track
 
 Threshold = int | float | Literal["half", "majority"]
@@ -40,19 +40,19 @@ class Vote(Step, frozen=True):
     def inputs(self) -> Sequence[str]:
         return self.vote
 
-    def decided_by(self, scene: Scene, query: Query) -> Any:
-        threshold, voters = self._ballot(scene, query)
-        return ["vote", self.version, threshold, [scene.keys[step][id_] for step, id_ in voters]]
+    def cache_key(self, context: StepContext, query: Query) -> Any:
+        threshold, voters = self._ballot(context, query)
+        return ["vote", self.version, threshold, [context.keys[step][id_] for step, id_ in voters]]
 
-    def run(self, scene: Scene, queries: Sequence[Query]) -> Iterator[tuple[Query, Track]]:
+    def run(self, context: StepContext, queries: Sequence[Query]) -> Iterator[tuple[Query, Track]]:
         for done, query in enumerate(queries):
-            scene.progress(done, len(queries))
-            threshold, voters = self._ballot(scene, query)
-            yield query, fuse([scene.tracks[step][id_] for step, id_ in voters], threshold)
+            context.progress(done, len(queries))
+            threshold, voters = self._ballot(context, query)
+            yield query, fuse([context.tracks[step][id_] for step, id_ in voters], threshold)
 
-    def _ballot(self, scene: Scene, query: Query) -> tuple[Threshold, list[tuple[str, str]]]:
+    def _ballot(self, context: StepContext, query: Query) -> tuple[Threshold, list[tuple[str, str]]]:
         """Return the threshold, and the step and query id of each voter."""
-        fellows = [query] if query.target is None else [q for q in scene.queries if q.target == query.target]
+        fellows = [query] if query.target is None else [q for q in context.queries if q.target == query.target]
         name, threshold = ("thr", self.thr) if len(fellows) > 1 else ("thr_s", self.thr_s)
         voters = [(step, fellow.id) for step in self.vote for fellow in fellows]
         if isinstance(threshold, int) and threshold > len(voters):

@@ -30,7 +30,7 @@ class Mask:
     def decode(self) -> Pixels:
         return coco.decode(self._rle).view(bool)
 
-    def overlap(self, other: "Mask") -> float:
+    def overlap(self, other: Mask) -> float:
         """Intersection over union, which is 1 for two empty masks."""
         return 1.0 if self.counts == other.counts else float(coco.iou([self._rle], [other._rle], [0])[0, 0])
 

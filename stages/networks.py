@@ -17,12 +17,12 @@ from sayseg.errors import UsageError
 from sayseg.third_party.aot import released as aot
 from sayseg.third_party.aot.network import Aot
 from sayseg.third_party.aot.network import Size as AotSize
-from sayseg.third_party.inference import streamline
+from sayseg.third_party.inference import optimise_for_inference
 from sayseg.third_party.referformer import released as referformer
 from sayseg.third_party.referformer.layers import Size
 from sayseg.third_party.referformer.network import ReferFormer
 from sayseg.third_party.referformer.text import roberta
-from sayseg.third_party.states import count, filled, fitted
+from sayseg.third_party.states import build_matching, count_layers, load_weights
 from sayseg.weights.reading import OURS, read_checkpoint
 
 State = dict[str, Tensor]
@@ -36,9 +36,9 @@ def architecture(file: Path) -> str:
     with _refusing(file):
         size, state, text = _read(file)
         if isinstance(size, AotSize):
-            fitted(partial(Aot, size), state)
+            build_matching(partial(Aot, size), state)
             return f"{'DeAOT' if size.gated else 'AOT'} {size.backbone} x{size.layers}"
-        fitted(partial(ReferFormer, size), state)
+        build_matching(partial(ReferFormer, size), state)
         _text_encoder(size, text)
         return f"ReferFormer {size.backbone}"
 
@@ -47,24 +47,24 @@ def trainable_referformer(file: Path, device: str = "cpu") -> tuple[ReferFormer,
     """Return the network and its RoBERTa."""
     with _refusing(file):
         size, state, text = _read(file)
-        network = filled(fitted(partial(ReferFormer, size), state), state, device)
-        return network, filled(_text_encoder(size, text), text, device)
+        network = load_weights(build_matching(partial(ReferFormer, size), state), state, device)
+        return network, load_weights(_text_encoder(size, text), text, device)
 
 
 def trainable_aot(file: Path, device: str = "cpu") -> Aot:
     with _refusing(file):
         size, state, _ = _read(file)
-        return filled(fitted(partial(Aot, size), state), state, device)
+        return load_weights(build_matching(partial(Aot, size), state), state, device)
 
 
 def load_referformer(file: Path, _stamp: int, device: str) -> tuple[ReferFormer, Any]:
     network, text = trainable_referformer(file, device)
-    streamline(network)
+    optimise_for_inference(network)
     return network, text
 
 
 def load_aot(file: Path, _stamp: int, device: str) -> Aot:
-    streamline(network := trainable_aot(file, device))
+    optimise_for_inference(network := trainable_aot(file, device))
     return network
 
 
@@ -90,7 +90,7 @@ def _read(file: Path) -> tuple[Any, State, State]:
 
 
 def _text_encoder(size: Size, state: State) -> Any:
-    return fitted(partial(roberta, size.text_width, count(state, "encoder.layer.")), state)
+    return build_matching(partial(roberta, size.text_width, count_layers(state, "encoder.layer.")), state)
 
 
 @contextmanager

@@ -29,6 +29,12 @@ class Query:
         if self.text is not None and self.recording is not None:
             raise UsageError(f"query {self.id} has both text and a recording: give one")
 
+    @property
+    def words(self) -> str | None:
+        """What was typed, or the file that was given instead."""
+        file = self.recording or self.mask
+        return self.text or (str(file) if file else None)
+
     def keyframe_in(self, video: Video) -> int | None:
         """Return the index of the frame that the user chose. The name ``"7"`` serves for ``00007``."""
         if self.keyframe is None and self.mask is None:

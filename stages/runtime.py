@@ -75,7 +75,7 @@ class Runtime:
         """Run networks without gradients, at this precision. Never yield from inside: the modes would leak."""
         import torch
 
-        from sayseg.third_party.products import quick_products
+        from sayseg.third_party.products import fastest_matmul
 
         try:
             # In float32 cuDNN either rounds to 10 bits or, told not to, picks FFTs that are several times slower than
@@ -86,7 +86,7 @@ class Runtime:
                 torch.no_grad(),
                 torch.autocast(self.device_type, torch.bfloat16, half),
                 torch.backends.cudnn.flags(half),
-                quick_products(self.device),
+                fastest_matmul(self.device),
             ):
                 yield
         except (RuntimeError, MemoryError) as error:

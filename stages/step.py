@@ -18,30 +18,30 @@ from sayseg.stages.video import Video
 T = TypeVar("T")
 
 
-class Memory(Protocol):
+class Cache(Protocol):
     """What a step may ask of the cache, for the work it shares between queries."""
 
-    def remember(self, kind: str, decided_by: Any, compute: Callable[[], Any]) -> Any:
-        """Return the JSON value stored for ``decided_by``, computing and storing it if there is none."""
+    def get_or_compute(self, kind: str, cache_key: Any, compute: Callable[[], Any]) -> Any:
+        """Return the JSON value stored for ``cache_key``, computing and storing it if there is none."""
         ...
 
     def digest(self, files: Sequence[Path]) -> str:
         """Return a hash of the files' contents."""
         ...
 
-    def save(self, kind: str, decided_by: Any, parts: Mapping[str, bytes]) -> None:
-        """Store unfinished work, in place of what was stored for ``decided_by`` before."""
+    def save(self, kind: str, cache_key: Any, parts: Mapping[str, bytes]) -> None:
+        """Store unfinished work, in place of what was stored for ``cache_key`` before."""
         ...
 
-    def load(self, kind: str, decided_by: Any) -> dict[str, bytes]:
+    def load(self, kind: str, cache_key: Any) -> dict[str, bytes]:
         """Return what was saved last, or nothing."""
         ...
 
-    def discard(self, kind: str, decided_by: Any) -> None: ...
+    def discard(self, kind: str, cache_key: Any) -> None: ...
 
 
 @dataclass(frozen=True)
-class Scene:
+class StepContext:
     """All that a step sees: a video, all its queries, and the tracks made so far."""
 
     video: Video
@@ -52,7 +52,7 @@ class Scene:
     keys: Mapping[str, Mapping[str, str]]
     """Likewise, a hash that stands for each track."""
     runtime: Runtime
-    memory: Memory
+    cache: Cache
     progress: Callable[[int, int], None]
     """Takes how much of the step's work is done, and how much there is."""
 
@@ -86,7 +86,7 @@ class Step(BaseModel, ABC, frozen=True, extra="forbid"):
         """Raise ``UsageError`` if a checkpoint would not load. It is called before any step has work to lose."""
 
     @abstractmethod
-    def decided_by(self, scene: Scene, query: Query) -> Any:
+    def cache_key(self, context: StepContext, query: Query) -> Any:
         """Return, as JSON, everything but the video and the runtime that decides this query's track.
 
         Queries that return the same share one track, in a run and in the cache. So it must hold the version.
@@ -94,13 +94,13 @@ class Step(BaseModel, ABC, frozen=True, extra="forbid"):
         """
 
     @abstractmethod
-    def run(self, scene: Scene, queries: Sequence[Query]) -> Iterator[tuple[Query, Track | InputError]]:
+    def run(self, context: StepContext, queries: Sequence[Query]) -> Iterator[tuple[Query, Track | InputError]]:
         """Yield each of these queries with its track, or with why it has none, as soon as that is known."""
 
 
-def attempt(work: Callable[[Scene, Query], T], scene: Scene, query: Query) -> T | InputError:
+def attempt[T](work: Callable[[StepContext, Query], T], context: StepContext, query: Query) -> T | InputError:
     """Return the result of work on one query, or why that query fails."""
     try:
-        return work(scene, query)
+        return work(context, query)
     except InputError as error:
         return error

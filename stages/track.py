@@ -43,7 +43,7 @@ class Track:
         """Return one frame's mask, blank if the frame was not examined."""
         return self.masks[index].decode() if index in self.masks else np.zeros(self.size, bool)
 
-    def overlap(self, other: "Track") -> float:
+    def overlap(self, other: Track) -> float:
         """The mean IoU on the frames that both examined, or 1 if there is none."""
         shared = self.masks.keys() & other.masks.keys()
         return fmean(self.masks[index].overlap(other.masks[index]) for index in shared) if shared else 1.0

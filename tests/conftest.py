@@ -47,7 +47,7 @@ def cli():
 def tracker(monkeypatch):
     """Put a tracker that follows colours in SAM 2's place, for tests of what surrounds the network."""
     stand_in = ColourTracker()
-    monkeypatch.setattr(Sam2Propagate, "tracker", lambda self, runtime: stand_in)
+    monkeypatch.setattr(Sam2Propagate, "tracking_model", lambda self, runtime: stand_in)
     return stand_in
 
 

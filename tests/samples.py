@@ -124,23 +124,27 @@ class ColourTracker:
         self.encoded += 1
         return picture.astype(int)
 
-    def follow(self, frame, seed):
-        self.followed += 1
-        return Colour(np.median(frame[seed], axis=0))
-
-    def resume(self, saved):
-        return Colour(np.frombuffer(saved))
+    def new_tracker(self):
+        return Colour(self)
 
 
 @dataclass
 class Colour:
-    colour: np.ndarray
+    model: ColourTracker
+    colour: np.ndarray | None = None
 
-    def step(self, frame):
-        return Mask.encode(np.abs(frame - self.colour).max(-1) < 60, 0.5)
+    def step(self, frame, prompt=None):
+        if prompt is None:
+            return Mask.encode(np.abs(frame - self.colour).max(-1) < 60, 0.5)
+        self.model.followed += 1
+        self.colour = np.median(frame[prompt], axis=0)
+        return Mask.encode(prompt, 1)
 
     def save(self):
         return self.colour.tobytes()
+
+    def load(self, saved):
+        self.colour = np.frombuffer(saved)
 
 
 def on_two_processes(*args):

@@ -4,10 +4,10 @@ import pytest
 import torch
 
 from sayseg.stages.networks import load_aot
-from sayseg.stages.propagate.aot_tracker import AotTracker
+from sayseg.stages.propagate.aot_tracker import AotModel
 from sayseg.stages.runtime import Runtime
-from sayseg.third_party.aot.follower import Follower
 from sayseg.third_party.aot.network import Aot, Size
+from sayseg.third_party.aot.tracker_state import TrackerState
 from sayseg.third_party.pixels import cubic, normalised, upscale
 
 from parity import CASES, DEVICES, error, probe, recorded
@@ -22,16 +22,16 @@ def replay(name, file, runtime):
     case, want = CASES[name], recorded(name)
     with runtime.computing():
         network = load_aot(file, 0, runtime.device)
-    tracker = AotTracker(network, 5, 25 * (case["long_term_frames_at_end"] > 1))
+    tracker = AotModel(network, 5, 25 * (case["long_term_frames_at_end"] > 1))
     pictures, _ = synthetic_clip(case["frames"], case["height"], case["width"], 1)
     labels = [tracker.labels(frame) for frame in torch.tensor(want["labels"], device=runtime.device)]
     logits = []
     with runtime.computing():
         first, *rest = map(tracker.encode, pictures)
-        follower = Follower.start(network, first, labels[0], 2, tracker.every, tracker.most)
+        state = TrackerState.start(network, first, labels[0], 2, tracker.every, tracker.most)
         for frame, truth in zip(rest, labels[1:], strict=True):
-            logits.append(follower.predict(frame)[0])
-            follower.remember(truth)
+            logits.append(state.predict(frame)[0])
+            state.remember(truth)
         given = normalised(cubic(torch.tensor(pictures[1], device=runtime.device), case["network_size"]))[None]
         seen = [given, *network.backbone(given[None])[:3], rest[0].features]
         maps = zip(["input", *(f"encoder{n}" for n in range(4))], seen, strict=True)
@@ -82,10 +82,10 @@ def test_a_full_memory_keeps_the_first_frame_and_the_latest(gated):
         frames = [network.encode(torch.randn(1, 33, 49, 3)) for _ in range(12)]
         for frame in frames:
             frame.first.key.normal_()  # an untrained MobileNet tells no frames apart
-        follower = Follower.start(network, frames[0], labels, 1, every=2, most=3)
+        state = TrackerState.start(network, frames[0], labels, 1, every=2, most=3)
         for frame in frames[1:]:
-            follower.predict(frame)
-            follower.remember(labels)
-    keys = follower.past[0].keys[0]
+            state.predict(frame)
+            state.remember(labels)
+    keys = state.past[0].keys[0]
     assert len(keys) == 4
     assert [n for n, f in enumerate(frames) if any(torch.equal(f.first.key[0], k) for k in keys)] == [0, 6, 8, 10]

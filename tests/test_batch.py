@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import sayseg
-from sayseg.pipeline.table import with_table
+from sayseg.pipeline.inputs.table import with_table
 from sayseg.pipeline.video.finding import Job
 
 from samples import clip, load_masks, save, save_frames, save_movie

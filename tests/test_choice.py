@@ -8,13 +8,13 @@ import pytest
 
 from sayseg.pipeline.video.pictures import FrameArray
 from sayseg.stages.mask import Mask
-from sayseg.stages.refer.choice import Cast, Choice, Reading
-from sayseg.stages.refer.cues import Meaning
-from sayseg.stages.refer.lineup import Lineup
-from sayseg.stages.refer.linking import link
-from sayseg.stages.refer.motion import background_path
-from sayseg.stages.refer.proposal import Proposal
-from sayseg.stages.refer.sentence import Sentence
+from sayseg.stages.refer.zeroshot.association import associate
+from sayseg.stages.refer.zeroshot.choice import Candidates, Choice, Interpretation
+from sayseg.stages.refer.zeroshot.cues import Meaning
+from sayseg.stages.refer.zeroshot.frame_proposals import FrameProposals
+from sayseg.stages.refer.zeroshot.motion import background_path
+from sayseg.stages.refer.zeroshot.proposal import Proposal
+from sayseg.stages.refer.zeroshot.sentence import Sentence
 
 UNSEEN = {"the", "a", "an", "object", "left", "right", "from", "of", "second", "moving", "parked", "two", "all"}
 
@@ -35,11 +35,17 @@ def thing(words, x, side=20):
 
 def choose(frames, *guesses):
     """Return the choice, and the left edges of its masks' parts by frame."""
-    lineups = {index: Lineup(proposals) for index, proposals in enumerate(frames) if proposals}
-    readings = []
+    by_frame = {index: FrameProposals(proposals) for index, proposals in enumerate(frames) if proposals}
+    interpretations = []
     for text, odds in (guess if isinstance(guess, tuple) else (guess, 0) for guess in guesses):
-        readings.append(Reading(Meaning(parsed := Sentence.parse(text), look(text), look(parsed.head)), text, odds))
-    choice = Choice(readings, Cast(range(len(frames)), lineups, link(range(len(frames)), lineups, look), True), look)
+        interpretations.append(
+            Interpretation(Meaning(parsed := Sentence.parse(text), look(text), look(parsed.head)), text, odds)
+        )
+    choice = Choice(
+        interpretations,
+        Candidates(range(len(frames)), by_frame, associate(range(len(frames)), by_frame, look), True),
+        look,
+    )
     masks, _ = choice.made(lambda: [(0, 0)] * len(frames))
     return choice, {n: (np.diff(1 * m.decode()[45], prepend=0) > 0).nonzero()[0].tolist() for n, m in masks.items()}
 

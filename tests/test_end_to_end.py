@@ -95,7 +95,7 @@ def test_a_query_alone_gives_what_it_gave_beside_another(first_run):
 
 def test_new_queries_reuse_the_proposals_and_fail_on_their_own(first_run, monkeypatch):
     home = first_run[0]
-    monkeypatch.delattr("sayseg.stages.refer.proposer.propose")
+    monkeypatch.delattr("sayseg.stages.refer.zeroshot.proposer.propose")
     options = {"recipe": home / "recipe.toml", "cache": home / "out/cache", "until": "coarse"}
     van, long = sayseg.run(home / "walk.mp4", ["the white van", "a very " * 40 + "long query"], **options)
     assert van.masks[van.keyframe, 70, 680]

@@ -5,10 +5,10 @@ import torch
 from transformers import Sam2VideoConfig, Sam2VideoModel
 
 from sayseg.stages.runtime import Runtime
-from sayseg.third_party.graphs import replayed
-from sayseg.third_party.sam2.follower import Follower
+from sayseg.third_party.graphs import cuda_graph
 from sayseg.third_party.sam2.memory import Tokens, prepare, recall
 from sayseg.third_party.sam2.network import Sam2
+from sayseg.third_party.sam2.tracker_state import TrackerState
 
 from parity import error
 from synthetic_weights import synthetic_clip
@@ -20,7 +20,7 @@ class Scaler:
     def __init__(self):
         self.calls, self.table = 0, torch.full((64,), 3.0, device="cuda")
 
-    @replayed
+    @cuda_graph
     def scaled(self, x, offset):
         self.calls += 1
         return [x * self.table[: len(x)] + offset]
@@ -65,9 +65,9 @@ def test_sam2_on_cuda_matches_the_processor(stride):
         network, logits = Sam2(layers.to(device)), []
         with Runtime(device).computing():
             first, *rest = (prepare(layers.memory_attention, network.encode(picture, 256)) for picture in pictures)
-            follower = Follower.start(network, first, (labels[0] == 1).to(device), stride)
+            state = TrackerState.start(network, first, (labels[0] == 1).to(device), stride)
             for frame in rest:
-                follower.remember(frame, found := follower.predict(frame))
+                state.remember(frame, found := state.predict(frame))
                 logits.append(found.logits.cpu())
         return torch.stack(logits)
 

@@ -8,7 +8,7 @@ import pillow_heif
 import pytest
 from av.video.reformatter import ColorRange
 
-from sayseg.pipeline.cache import Cache
+from sayseg.pipeline.cache import DiskCache
 from sayseg.pipeline.video.finding import find_videos
 
 BT2020 = 9
@@ -52,7 +52,7 @@ def test_hdr_keeps_ordinary_colours_and_its_highlights_apart(name, transfer, num
     picture = (65_535 * hdr_signal(light, transfer)).astype(np.uint16).repeat(16, 0)[None].repeat(64, 0)
     save_hdr(name, picture, number)
     [job] = find_videos(Path(name), lambda folder: False)
-    shown = next(job.open(Cache(Path("cache"))).read([0]))[32, 8::16].astype(int)
+    shown = next(job.open(DiskCache(Path("cache"))).read([0]))[32, 8::16].astype(int)
     if name == "a.mov":
         assert shown[:6] == pytest.approx(colours, abs=6)
     else:  # Pillow rounds the signal to 8 bits, which shifts the faintest channel of a strong colour by a little light

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import sayseg
-from sayseg.pipeline.cache import Cache
+from sayseg.pipeline.cache import DiskCache
 from sayseg.pipeline.video import backwards, movie
 
 from samples import clip, save_frames, save_movie, save_talkie
@@ -27,7 +27,7 @@ FORMATS = [
 
 
 def open_movie(path):
-    return movie.Movie("video", Path(path), Cache(Path("cache")))
+    return movie.Movie("video", Path(path), DiskCache(Path("cache")))
 
 
 def noise(length):

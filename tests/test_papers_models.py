@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import sayseg
-from sayseg.stages.refer import roberta
+from sayseg.stages.refer.referformer import roberta
 from sayseg.third_party.aot.network import Aot
 from sayseg.third_party.referformer.network import ReferFormer
 

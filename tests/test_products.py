@@ -3,7 +3,7 @@ import torch
 from torch.nn import functional
 
 from sayseg.stages.runtime import Runtime
-from sayseg.third_party.products import DirectLinear
+from sayseg.third_party.products import OneDnnLinear
 
 
 @pytest.mark.parametrize("shape", [(1, 5, 256, 256), (1, 2048, 256, 512), (36, 160, 256, 64), (500, 49, 32, 49)])
@@ -30,7 +30,7 @@ def test_the_callers_setting_is_put_back():
 @pytest.mark.parametrize("gradients", [False, True])
 def test_a_direct_layer_is_a_linear_layer(shape, activate, gradients):
     torch.manual_seed(0)
-    layer, cells = DirectLinear(6, 5), torch.randn(shape[::-1]).permute(*reversed(range(len(shape))))
+    layer, cells = OneDnnLinear(6, 5), torch.randn(shape[::-1]).permute(*reversed(range(len(shape))))
     wanted = (activate or torch.clone)(functional.linear(cells, layer.weight, layer.bias))
     with torch.set_grad_enabled(gradients):
         torch.testing.assert_close(got := layer(cells, activate), wanted)

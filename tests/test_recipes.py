@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 import sayseg
-from sayseg.pipeline.recipe import Changes, load_recipe
+from sayseg.pipeline.inputs.recipe import Changes, load_recipe
 
 from samples import clip, save_frames
 

@@ -11,7 +11,7 @@ from sayseg.stages.networks import load_referformer
 from sayseg.stages.runtime import Runtime
 from sayseg.third_party.maps import convolved
 from sayseg.third_party.pixels import normalised
-from sayseg.third_party.referformer.layers import Reading, Size
+from sayseg.third_party.referformer.layers import Size, TextAttention
 from sayseg.third_party.referformer.network import ReferFormer
 from sayseg.third_party.referformer.text import Text, encode_text
 
@@ -40,11 +40,11 @@ def test_every_stage_matches(name, device, checkpoint):
     with Runtime(device).computing():
         text = encode_text(roberta, torch.tensor(want["input_ids"], device=device))
         slots, masks = network(clips, text)
-        sight = network.see(clips)
-        found = network.find(sight, text)
-        fused = sight.cells * Reading(network.fusion, found.words, case["frames"])(sight.cells, slice(None))
+        features = network.encode_clip(clips)
+        found = network.detect(features, text)
+        fused = features.cells * TextAttention(network.fusion, found.words, case["frames"])(features.cells, slice(None))
         probed = {f"backbone{n}": channels_first(maps) for n, maps in enumerate(network.backbone(clips))}
-        probed |= {f"fused{n}": channels_first(maps) for n, maps in enumerate(sight.levels.maps(fused))}
+        probed |= {f"fused{n}": channels_first(maps) for n, maps in enumerate(features.levels.maps(fused))}
         probed |= {"memory": found.cells, "hs": slots.states}
         probed["mask_features"] = channels_first(convolved(network.head.features, torch.cat(blended)))
         got = {"text_words": found.words.values, "text_sentence": network.narrow(text.sentence)}

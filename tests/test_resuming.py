@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import sayseg
-from sayseg.stages.propagate import sweep
+from sayseg.stages.propagate import bidirectional
 
 from parity import DEVICES
 from samples import clip, demo_frames, save_frames
@@ -16,8 +16,8 @@ from synthetic_weights import synthetic_clip
 
 @pytest.fixture(autouse=True)
 def saving_at_every_frame(monkeypatch):
-    monkeypatch.setattr(sweep, "_SAVE_EVERY", 0)
-    monkeypatch.setattr(sweep, "_SAVING_SHARE", float("inf"))
+    monkeypatch.setattr(bidirectional, "_SAVE_EVERY", 0)
+    monkeypatch.setattr(bidirectional, "_SAVING_SHARE", float("inf"))
 
 
 def in_stages(frames, stops, **options):

@@ -12,8 +12,8 @@ from transformers import Sam2VideoConfig, Sam2VideoInferenceSession, Sam2VideoMo
 import sayseg
 from sayseg.stages.sam2 import load_sam2
 from sayseg.third_party.pixels import imagenet_input
-from sayseg.third_party.sam2.follower import Follower
 from sayseg.third_party.sam2.memory import prepare
+from sayseg.third_party.sam2.tracker_state import TrackerState
 from sayseg.weights.catalogue import SAM2
 from sayseg.weights.hub import folder
 
@@ -35,7 +35,7 @@ def frames():
 @pytest.fixture(scope="module")
 def seed(frames):
     network = load_sam2("sam2.1-tiny", "cpu")
-    outline = network.outline(network.encode(frames[0], 512), torch.tensor([10, 97, 64, 217]) / 256)
+    outline = network.segment(network.encode(frames[0], 512), torch.tensor([10, 97, 64, 217]) / 256)
     mask = outline.logits.repeat_interleave(2, 0).repeat_interleave(2, 1) > 0
     assert 1500 < mask.sum() < 5000
     return mask
@@ -44,10 +44,10 @@ def seed(frames):
 def follow(frames, seed, stride, device="cpu"):
     network = load_sam2("sam2.1-tiny", device)
     first, *rest = (prepare(network.layers.memory_attention, network.encode(frame, SIDE)) for frame in frames)
-    follower = Follower.start(network, first, seed.to(device), stride)
+    state = TrackerState.start(network, first, seed.to(device), stride)
     logits = []
     for frame in rest:
-        follower.remember(frame, found := follower.predict(frame))
+        state.remember(frame, found := state.predict(frame))
         logits.append(found.logits.cpu())
     return torch.stack(logits)
 

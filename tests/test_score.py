@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -115,7 +116,7 @@ def test_map_equals_pycocotools(seed):
     truth.dataset = {"info": {}, "categories": [{"id": 1}], "images": [], "annotations": []}
     for n in range(1, 41):
         true, ours = (np.arange(400).reshape(20, 20) < random.integers(100, 400) for _ in range(2))
-        frames.append(Shape(ours, random.random()).compared(Shape(true)))
+        frames.append(replace(Shape(ours).compared(Shape(true)), confidence=random.random()))
         true, ours = ({"size": [20, 20], "counts": Mask.encode(x, 1).counts} for x in (true, ours))
         place = {"id": n, "image_id": n, "category_id": 1}
         truth.dataset["images"].append({"id": n, "height": 20, "width": 20})

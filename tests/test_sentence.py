@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sayseg
-from sayseg.stages.refer.sentence import Sentence, clean
-from sayseg.stages.refer.zeroshot import sample
+from sayseg.stages.refer.zeroshot.sentence import Sentence, clean
+from sayseg.stages.refer.zeroshot.step import sample
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,9 @@ import pytest
 from PIL import Image
 
 import sayseg
-from sayseg.pipeline.cache import Cache
-from sayseg.pipeline.datasets.find import find_dataset
-from sayseg.pipeline.queries import with_recordings
+from sayseg.pipeline.cache import DiskCache
+from sayseg.pipeline.inputs.datasets.find import find_dataset
+from sayseg.pipeline.inputs.queries import with_recordings
 from sayseg.pipeline.video.finding import Job, find_videos
 
 from samples import clip, save, save_dataset, save_frames, save_movie
@@ -19,7 +19,7 @@ FRAMES = clip(12)[0]
 
 
 def videos(path):
-    return {job.name: job.open(Cache(Path("cache"))) for job in find_videos(Path(path), lambda folder: False)}
+    return {job.name: job.open(DiskCache(Path("cache"))) for job in find_videos(Path(path), lambda folder: False)}
 
 
 def test_frames_come_in_natural_order_with_their_names_and_without_strays():
@@ -73,7 +73,7 @@ def test_a_data_set_uses_the_videos_that_are_there(caplog):
         assert [(job.name, len(job.queries)) for job in jobs] == [("a", 3), ("b", 3)]
     assert "left out 1 of the 3" in caplog.text
     assert jobs[0].queries[2] == sayseg.Query("2", "the green one")
-    assert jobs[0].open(Cache(Path("cache"))).frames[:2] == ["00000", "00005"]
+    assert jobs[0].open(DiskCache(Path("cache"))).frames[:2] == ["00000", "00005"]
 
 
 def test_a_split_is_asked_for_only_where_there_are_several():

@@ -10,12 +10,16 @@ import numpy as np
 import pytest
 
 import sayseg
-from sayseg.pipeline.cache import Cache
+from sayseg.pipeline.cache import DiskCache
 from sayseg.stages import fuse, mask_pictures
 from sayseg.stages.listen import listener, voice, wav2vec2, whisper
-from sayseg.stages.propagate import aot, pursuit, sam2, window
-from sayseg.stages.refer import cues, detr, given, proposer, referformer, roberta, salient, sentence, zeroshot
+from sayseg.stages.propagate import aot, recovery, sam2, window
+from sayseg.stages.refer import masks as given
 from sayseg.stages.refer.constants import digest_of_constants
+from sayseg.stages.refer.referformer import roberta
+from sayseg.stages.refer.referformer import step as referformer
+from sayseg.stages.refer.zeroshot import cues, detr, proposer, salient, sentence
+from sayseg.stages.refer.zeroshot import step as zeroshot
 from sayseg.stages.runtime import Runtime
 
 from samples import DEMO, clip, demo_frames, save_frames
@@ -77,7 +81,7 @@ def test_referformer(unchanged, checkpoint, monkeypatch):
 def test_aot(unchanged, checkpoint):
     save_frames("given/video/0", {1: LABELS[1] == 1})
     answers = sayseg.run(PICTURES, refer="given", propagate=str(checkpoint("aott")), until="refined")
-    unchanged("aot", aot.AotPropagate.version, outline(answers), [pursuit])
+    unchanged("aot", aot.AotPropagate.version, outline(answers), [recovery])
 
 
 @pytest.mark.models
@@ -92,12 +96,12 @@ def test_the_zero_shot_referrer_and_sam2(unchanged):
     unchanged("proposals", zeroshot._PROPOSALS_VERSION, [], [detr, proposer, salient])
     save_frames("given/video/0", {1: np.pad(np.ones((110, 40), bool), ((440, 26), (275, 453)))})
     tracked = sayseg.run(demo_frames()[:9:3], refer="given", until="refined")
-    unchanged("sam2", sam2.Sam2Propagate.version, outline(tracked), [pursuit, window])
+    unchanged("sam2", sam2.Sam2Propagate.version, outline(tracked), [recovery, window])
 
 
 @pytest.mark.models
 def test_listening(unchanged):
-    heard = listener.hearing("whisper-tiny.en", DEMO / "query.wav", Cache(Path("cache")), Runtime("cpu"))
+    heard = listener.hearing("whisper-tiny.en", DEMO / "query.wav", DiskCache(Path("cache")), Runtime("cpu"))
     numbers = [round(number, 3) for words, odds in [*heard.guesses.items()][:2] for number in (len(words), odds)]
     unchanged("listening", listener._VERSION, numbers, [voice, wav2vec2, whisper])
 
@@ -106,8 +110,8 @@ def test_listening(unchanged):
 def test_other_weights_or_word_lists_give_other_keys(module, name, value, monkeypatch):
     def key():
         video = type("Video", (), {"frames": ["0"]})
-        scene = zeroshot.Scene(video, [], {}, {}, Runtime(), None, None)
-        return zeroshot.ZeroShot(refer="zeroshot").decided_by(scene, sayseg.Query("0", "the dog"))
+        context = zeroshot.StepContext(video, [], {}, {}, Runtime(), None, None)
+        return zeroshot.ZeroShot(refer="zeroshot").cache_key(context, sayseg.Query("0", "the dog"))
 
     before = key()
     assert key() == before

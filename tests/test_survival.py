@@ -14,7 +14,7 @@ import pytest
 import torch
 
 import sayseg
-from sayseg.pipeline.team import TRIES, Died, Seat, share
+from sayseg.pipeline.execution.pool import TRIES, Died, Seat, share
 from sayseg.stages.propagate.sam2 import Sam2Propagate
 
 from samples import ColourTracker, clip, save_frames, save_movie
@@ -47,7 +47,7 @@ def outcome(out):
 
 
 def run_in_child(out, **options):
-    Sam2Propagate.tracker = lambda self, runtime: ColourTracker()
+    Sam2Propagate.tracking_model = lambda self, runtime: ColourTracker()
     run(out, **options)
 
 

@@ -10,8 +10,8 @@ import torch
 from PIL import Image
 
 import sayseg
-from sayseg.pipeline.cache import Cache
-from sayseg.pipeline.datasets.find import open_dataset
+from sayseg.pipeline.cache import DiskCache
+from sayseg.pipeline.inputs.datasets.find import open_dataset
 from sayseg.pipeline.training import backbones, trainer
 from sayseg.pipeline.training.aot import AotTask
 from sayseg.pipeline.training.clips import Clip
@@ -116,7 +116,7 @@ def test_a_flip_swaps_left_and_right():
 @pytest.mark.parametrize("seed", range(5))
 def test_masks_and_boxes_follow_the_pictures_through_every_change(seed):
     torch.manual_seed(seed)
-    drawn = of_videos(open_dataset("set"), ["a"], Cache(Path("cache")))[2].draw(8, "cpu")
+    drawn = of_videos(open_dataset("set"), ["a"], DiskCache(Path("cache")))[2].draw(8, "cpu")
     changed = drawn.scaled(2.5).flipped().cropped(130, 150).wobbled().relit()
     green = changed.pictures[:, 1] > changed.pictures[:, 0] + 50
     assert (green & changed.labels.bool()).sum() > 0.75 * (green | changed.labels.bool()).sum()

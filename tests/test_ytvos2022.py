@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import sayseg
-from sayseg.pipeline.recipe import SHIPPED
+from sayseg.pipeline.inputs.recipe import SHIPPED
 from sayseg.stages.mask import Mask
 from sayseg.stages.propagate.aot import AotPropagate
-from sayseg.stages.refer import roberta
+from sayseg.stages.refer.referformer import roberta
 from sayseg.stages.runtime import Runtime
 from sayseg.weights.released import RELEASED
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from sayseg.pipeline.cache import Cache
+from sayseg.pipeline.cache import DiskCache
 from sayseg.pipeline.training.bridge import BridgeTask, Modules
-from sayseg.pipeline.training.takes import Line, Studio
+from sayseg.pipeline.training.recordings import Line, Studio
 from sayseg.pipeline.training.trainer import Plan, train
-from sayseg.stages.listen.hearing import Hearing
-from sayseg.stages.listen.space import Space
+from sayseg.stages.listen.recognition import Recognition
+from sayseg.stages.listen.text_encoder import TextEncoder
 from sayseg.stages.runtime import Runtime
 
 SENTENCES = [f"{colour} {thing}" for colour in ("red", "blue", "pale", "big old") for thing in ("cat", "car", "cup")]
@@ -23,12 +23,12 @@ def vectors(text, salt=""):
     return np.stack([draw.normal(size=16) for draw in draws]).astype(np.float32)
 
 
-SPACE = Space("toy", vectors, pooled=False)
+SPACE = TextEncoder("toy", vectors, pooled=False)
 
 
 def hearing_of(text):
     """The recogniser always prefers a wrong last word."""
-    return Hearing(vectors(text, "heard"), {f"{text.rpartition(' ')[0]} blah": -0.5, text: -1.0})
+    return Recognition(vectors(text, "heard"), {f"{text.rpartition(' ')[0]} blah": -0.5, text: -1.0})
 
 
 class Toy(BridgeTask):
@@ -48,7 +48,7 @@ def toy_task(runtime, match=None, **modules):
     noise = Path("hum/noise.wav")
     noise.parent.mkdir(exist_ok=True)
     noise.touch()
-    studio, lines = Studio([], [noise], (0, 40), Cache(Path("cache"))), [*map(Line, SENTENCES)]
+    studio, lines = Studio([], [noise], (0, 40), DiskCache(Path("cache"))), [*map(Line, SENTENCES)]
     return Toy(lines, 1, studio, SPACE, match, Modules(**modules), runtime)
 
 

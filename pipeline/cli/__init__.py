@@ -5,9 +5,9 @@ import sys
 
 import typer
 
-from sayseg.pipeline.cli import cache, deliver, inspect, recipe, run, score, train, weights
+from sayseg.pipeline.cli import cache, inspect, recipe, run, score, submit, train, weights
 from sayseg.pipeline.cli.shared import stop_cleanly_on_sigterm
-from sayseg.stages.heap import tune_allocator
+from sayseg.stages.allocator import tune_allocator
 
 app = typer.Typer(
     help="Say or type which object you mean, and get its mask in every frame of a video.",
@@ -17,7 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command(cls=run.KeepsOrder)(run.run)
-for command in score.score, inspect.report, inspect.compare, deliver.submit, deliver.check, deliver.export:
+for command in score.score, inspect.report, inspect.compare, submit.submit, submit.check, submit.export:
     app.command()(command)
 app.command()(recipe.recipe)
 app.command()(cache.cache)

@@ -19,13 +19,13 @@ def cache(
     older_than: Annotated[float, Option(metavar="DAYS", min=0, help="Remove only what was made before that.")] = 0,
 ) -> None:
     """Show what a cache holds, and prune it. Masks, overlays and final tracks are never touched."""
-    from sayseg.pipeline.cache import Cache
+    from sayseg.pipeline.cache import DiskCache
     from sayseg.pipeline.outputs.layout import is_output
 
     with explained():
         if not (root := folder / "cache" if is_output(folder) else folder).is_dir():
             raise UsageError(f"there is no cache at {root}")
-        entries = Cache(root).entries()
+        entries = DiskCache(root).entries()
         if unknown := {*(prune or ())} - {*entries, "all"}:
             raise UsageError(f"{root} holds no {min(unknown)}: choose all, {', '.join(entries)}")
         latest = time.time() - older_than * _DAY

@@ -33,7 +33,7 @@ def compare(
     mixed: Mixed = False,
 ) -> None:
     """For each query of two runs, name the first step whose masks differ, and the change in J&F."""
-    from sayseg.pipeline.comparing import compare
+    from sayseg.pipeline.evaluation.compare import compare
 
     with explained():
         changes = compare(first, second, truth=truth, split=split, mixed=mixed)

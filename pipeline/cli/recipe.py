@@ -13,7 +13,7 @@ def recipe(
     name: Annotated[str | None, Argument(metavar="[NAME]", help="Without it, the names are listed.")] = None,
 ) -> None:
     """Print a recipe, to save and change."""
-    from sayseg.pipeline.recipe import SHIPPED
+    from sayseg.pipeline.inputs.recipe import SHIPPED
 
     with explained():
         if name is not None and name not in SHIPPED:

@@ -80,14 +80,14 @@ def run(
     dry_run: Annotated[bool, Option("--dry-run", help="Show what is cached, due and missing, and stop.")] = False,
 ) -> None:
     """Segment the objects that the queries mean. Queries are numbered from 0 in the order given."""
+    from sayseg.pipeline.cli.dry_run import preview
     from sayseg.pipeline.cli.watch import watch
-    from sayseg.pipeline.noising import Noise
+    from sayseg.pipeline.execution.jobs import work_for
+    from sayseg.pipeline.execution.request import Request
+    from sayseg.pipeline.inputs.noise import Noise
+    from sayseg.pipeline.inputs.recipe import Changes, load_recipe
     from sayseg.pipeline.outputs.layout import OPTIONAL
-    from sayseg.pipeline.preview import preview
-    from sayseg.pipeline.recipe import Changes, load_recipe
-    from sayseg.pipeline.request import Request
     from sayseg.pipeline.video.part import Span
-    from sayseg.pipeline.work import work_for
     from sayseg.stages.runtime import Runtime
 
     given: dict[str, Iterator[str | Path]] = {"text": iter(text or ()), "speech": iter(speech or ())}

@@ -36,9 +36,10 @@ def score(
     mixed: Mixed = False,
 ) -> None:
     """Measure J and F, from 0 to 100, and the protocol's own figures."""
-    from sayseg.pipeline import ablation, scoring
-    from sayseg.pipeline.datasets.find import open_dataset
-    from sayseg.pipeline.predictions import results_for
+    from sayseg.pipeline.evaluation import ablation
+    from sayseg.pipeline.evaluation.predictions import results_for
+    from sayseg.pipeline.evaluation.score import Scorer, score
+    from sayseg.pipeline.inputs.datasets.find import open_dataset
 
     with explained():
         if table and table.suffix.lower() not in (".csv", ".json"):
@@ -48,7 +49,7 @@ def score(
         if steps and (sweep or step):
             raise UsageError("--steps scores every step, so it goes with neither --step nor --sweep")
         if steps or sweep:
-            scorer = scoring.Scorer(dataset := open_dataset(truth, split), protocol)
+            scorer = Scorer(dataset := open_dataset(truth, split), protocol)
             results = results_for(dataset, folder, mixed=mixed)
             each = ablation.every_step(results, scorer) if steps else ablation.every_threshold(results, step, scorer)
             with results.undisturbed():
@@ -56,14 +57,14 @@ def score(
             printed = {name: scores.to_json() for name, scores in rows.items()}
             details = [{"step": name, **row} for name, scores in rows.items() for row in scores.rows()]
         else:
-            rows = {"": scoring.score(folder, truth, protocol=protocol, split=split, step=step, mixed=mixed)}
+            rows = {"": score(folder, truth, protocol=protocol, split=split, step=step, mixed=mixed)}
             printed, details = rows[""].to_json(), rows[""].rows()
         if table:
             _write(table, details)
     typer.echo(json.dumps(printed) if as_json else _text(rows))
 
 
-def _text(rows: "dict[str, Scores]") -> str:
+def _text(rows: dict[str, Scores]) -> str:
     figures = {name: {"J&F": s.jf, "J": s.j, "F": s.f, **s.others} for name, s in rows.items()}
     last = [*rows.values()][-1]
     lines = [f"protocol {last.protocol}, {len(last.expressions)} expressions"]

@@ -7,12 +7,12 @@ from contextlib import closing
 
 import typer
 
-from sayseg.pipeline.answer import Answer
-from sayseg.pipeline.batch import run_batch
+from sayseg.pipeline.cli.progress import Display
 from sayseg.pipeline.cli.shared import Terminated
-from sayseg.pipeline.request import Request
-from sayseg.pipeline.terminal import Display
-from sayseg.pipeline.work import Work
+from sayseg.pipeline.execution.batch import run_batch
+from sayseg.pipeline.execution.jobs import Work
+from sayseg.pipeline.execution.request import Request
+from sayseg.pipeline.outputs.answer import Answer
 
 
 def watch(request: Request, work: Work) -> int:

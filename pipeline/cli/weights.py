@@ -22,7 +22,7 @@ def alone(context: typer.Context) -> None:
 @app.command("list")
 def show() -> None:
     """Show every model's name, and whether it is on this machine."""
-    from sayseg.pipeline.provision import NAMED, is_here, summary
+    from sayseg.pipeline.inputs.model_zoo import NAMED, is_here, summary
 
     for name, weights in NAMED.items():
         typer.echo(f"{name:38} {'here' if is_here(weights) else '-':5} {summary(weights)}")
@@ -35,11 +35,11 @@ def get(
     to: To = None,
 ) -> None:
     """Download models. With nothing named, those of the default recipe."""
-    from sayseg.pipeline import provision
+    from sayseg.pipeline.inputs import model_zoo
 
     with explained():
-        for weights in provision.wanted(names or (), recipe or ()):
-            typer.echo(provision.fetch(weights, to))
+        for weights in model_zoo.wanted(names or (), recipe or ()):
+            typer.echo(model_zoo.fetch(weights, to))
 
 
 @app.command()
@@ -49,7 +49,7 @@ def add(
     to: To = None,
 ) -> None:
     """Check a checkpoint, and keep a copy of it under its name."""
-    from sayseg.pipeline import provision
+    from sayseg.pipeline.inputs import model_zoo
 
     with explained():
-        typer.echo(provision.adopt(name, file, to))
+        typer.echo(model_zoo.adopt(name, file, to))

@@ -6,8 +6,8 @@ from itertools import count
 from pathlib import Path
 
 from sayseg.errors import InputError, UsageError
-from sayseg.pipeline.answer import Answer
-from sayseg.pipeline.outputs.records import QueryRecord, Settings, VideoRecord, words_of
+from sayseg.pipeline.outputs.answer import Answer
+from sayseg.pipeline.outputs.records import QueryRecord, Settings, VideoRecord
 from sayseg.pipeline.outputs.results import Results
 from sayseg.pipeline.outputs.stored import Stored
 from sayseg.pipeline.video.finding import Job
@@ -24,7 +24,7 @@ def renumbered(job: Job, earlier: VideoRecord, settings: Settings) -> Job:
     free = (str(number) for number in count() if str(number) not in taken)
     unclaimed, ids = [id_ for id_ in earlier.queries if id_.casefold() not in chosen], {}
     for query in (query for query in job.queries if query.id in job.numbered):
-        repeated = next((id_ for id_ in unclaimed if _is_repeat(earlier, id_, words_of(query), settings)), None)
+        repeated = next((id_ for id_ in unclaimed if _is_repeat(earlier, id_, query.words, settings)), None)
         ids[query.id] = repeated or next(free)
         if repeated:
             unclaimed.remove(repeated)
@@ -36,9 +36,9 @@ def with_earlier_words(job: Job, earlier: VideoRecord, settings: Settings) -> Jo
     """A query that is only an id means the earlier one. Raise ``UsageError`` if an earlier query would be lost."""
     queries = []
     for query in job.queries:
-        if (before := earlier.answered.get(query.id)) and words_of(query) is None:
+        if (before := earlier.answered.get(query.id)) and query.words is None:
             query = replace(query, text=before.text, recording=before.recording)
-        elif before and words_of(query) != before.words:
+        elif before and query.words != before.words:
             raise UsageError(f"{job.name} has a query {query.id} with other words: {_OTHER_ID}")
         if before and not _is_repeat(earlier, query.id, before.words, settings):
             raise UsageError(f"{job.name} has a query {query.id} on other frames or with other settings: {_OTHER_ID}")
@@ -59,7 +59,7 @@ def kept_queries(
     """Return the earlier queries that the job does not ask again, and the answers of those that have one."""
     record, ids = earlier.record, {query.id for query in job.queries}
     for added in (query for query in job.queries if query.id in job.numbered and query.id in record.answered):
-        if not _is_repeat(record, added.id, job.asked.get(added.id) or words_of(added), settings):
+        if not _is_repeat(record, added.id, job.asked.get(added.id) or added.words, settings):
             raise InputError("another run added a query meanwhile: run the same command again")
     results, queries, answers = Results(root, {job.name: earlier}, {}), {}, []
     for id_, query in record.queries.items():

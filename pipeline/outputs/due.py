@@ -81,7 +81,7 @@ class Plan:
 def read_due(folder: Path) -> dict[str, Due] | None:
     try:
         return _LIST.validate_python(json.loads((folder / _FILE).read_bytes()))
-    except (FileNotFoundError, NotADirectoryError, ValueError):
+    except FileNotFoundError, NotADirectoryError, ValueError:
         return None
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock
 
 from sayseg.errors import UsageError
-from sayseg.pipeline.cache import key_of
+from sayseg.pipeline.cache import hash_of
 
 FORMAT = 2
 SIGNATURE = "sayseg_results"
@@ -33,12 +33,12 @@ def overlay_path(video: str) -> str:
 
 def script_path(video: str, kind: str) -> str:
     """It is also a URL, whatever the video's name holds."""
-    return f"report/{key_of(video)}.{kind}.js"
+    return f"report/{hash_of(video)}.{kind}.js"
 
 
 def state_path(root: Path, kind: str, video: str, suffix: str = ".json") -> Path:
     """A hash stands for the name, so that even a video whose name is too long for a file has a record."""
-    return root / f"{STATE}/{kind}/{key_of(video)}{suffix}"
+    return root / f"{STATE}/{kind}/{hash_of(video)}{suffix}"
 
 
 def video_lock(root: Path, video: str) -> BaseFileLock:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from sayseg.pipeline.answer import Answer
-from sayseg.pipeline.cache import key_of
+from sayseg.pipeline.cache import hash_of
 from sayseg.pipeline.files import stamp_of
+from sayseg.pipeline.outputs.answer import Answer
 from sayseg.pipeline.outputs.layout import mask_path, overlay_path, script_path, tracks_path
 from sayseg.pipeline.outputs.records import QueryRecord, Settings, Source, VideoRecord
 from sayseg.pipeline.video.finding import Job
@@ -59,7 +59,7 @@ class VideoResult:
             recording = query.recording and stamp_of(Path(query.recording))
             steps = [[name, step.key, step.masks] for name, step in query.steps.items()]
             shown.append([id_, query.text, query.heard, recording, query.frames, steps])
-        return key_of(shown)
+        return hash_of(shown)
 
     @cached_property
     def paths(self) -> list[str]:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from sayseg.pipeline.answer import Answer
+from sayseg.pipeline.outputs.answer import Answer
 from sayseg.pipeline.video.encoding import H264, write_movie
 from sayseg.stages.mask import Mask
 from sayseg.stages.video import Picture, Video

@@ -9,19 +9,19 @@ from typing import Any
 
 from sayseg import __version__
 from sayseg.errors import UsageError
-from sayseg.pipeline.cache import key_of
+from sayseg.pipeline.cache import hash_of
 from sayseg.pipeline.files import replacing, write_json
-from sayseg.pipeline.frame_scores import Truths
 from sayseg.pipeline.outputs import layout
 from sayseg.pipeline.outputs.due import Plan, read_due, write_due
 from sayseg.pipeline.outputs.earlier_formats import remove_notes
 from sayseg.pipeline.outputs.records import Place
+from sayseg.pipeline.outputs.report.frame_scores import Truths
+from sayseg.pipeline.outputs.report.page import render_page
+from sayseg.pipeline.outputs.report.scores import needs_scores, rescore
 from sayseg.pipeline.outputs.results import Results
 from sayseg.pipeline.outputs.results_file import results_text
 from sayseg.pipeline.outputs.stored import checksum, checksum_of, stored_of, write_stored
 from sayseg.pipeline.outputs.transaction import locked, set_aside
-from sayseg.pipeline.report.page import render_page
-from sayseg.pipeline.report.scores import needs_scores, rescore
 
 _PUBLISHED = f"{layout.STATE}/published.json"
 _CACHED = f"{layout.STATE}/cached.json"  # the revision of each video that its last run took wholly from the cache
@@ -100,7 +100,7 @@ def _note_cached(results: Results, ended: Ended) -> None:
 def _read(file: Path, default: Any) -> Any:
     try:
         return json.loads(file.read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return default
 
 
@@ -126,7 +126,7 @@ def _write_shared(results: Results, truths: Truths) -> list[str]:
     present = {name: checksum_of(folder / name) for name in (layout.RESULTS, layout.PAGE)}
     published = _read(folder / _PUBLISHED, {"made_from": None, "earlier": [], "checksums": {}})
     due = [[name, why, results.only_lacks_additions(name)] for name, why in results.unfinished().items()]
-    made_from = key_of([__version__, folder.resolve().name, results.stamp, due, unscored, cached])
+    made_from = hash_of([__version__, folder.resolve().name, results.stamp, due, unscored, cached])
     if (published["made_from"], published["checksums"]) == (made_from, present):
         return unscored
     for name, revision in cached.items():

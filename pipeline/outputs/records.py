@@ -5,9 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from sayseg.pipeline.answer import Answer
-from sayseg.pipeline.cache import key_of
-from sayseg.stages.query import Query
+from sayseg.pipeline.cache import hash_of
+from sayseg.pipeline.outputs.answer import Answer
 from sayseg.stages.track import Track
 
 Status = Literal["found", "not found", "failed"]
@@ -42,14 +41,14 @@ class Settings(BaseModel):
     precision: str
     device: str | None
 
-    def differences(self, other: "Settings") -> list[str]:
+    def differences(self, other: Settings) -> list[str]:
         """Name all that keeps two videos from counting as one run. Machines may differ, and so may what was asked."""
         found = [*unequal(vars(self), vars(other), ("grouping", "speech_dir", "noise", "precision"))]
         if [*self.recipe] != [*other.recipe]:
             return [f"steps {', '.join(self.recipe)} to {', '.join(other.recipe)}", *found]
         return [why for step in self.recipe for why in self.step_differences(other, step)] + found
 
-    def step_differences(self, other: "Settings", step: str) -> list[str]:
+    def step_differences(self, other: Settings, step: str) -> list[str]:
         before, after = self.recipe.get(step, {}), other.recipe.get(step, {})
         old, new = self.weights.get(step, {}), other.weights.get(step, {})
         known = [model for model in old if old[model] and new.get(model)]
@@ -143,11 +142,6 @@ def to_json(model: BaseModel) -> dict[str, Any]:
     return model.model_dump(exclude_unset=True)
 
 
-def words_of(query: Query) -> str | None:
-    """As ``QueryRecord.words`` gives them back."""
-    return query.text or (str(file) if (file := query.recording or query.mask) else None)
-
-
 def query_record(answer: Answer, asked: str | None) -> QueryRecord:
     query = answer.query
     corrected = {name: str(value) for name in ("keyframe", "mask") if (value := getattr(query, name)) is not None}
@@ -155,7 +149,7 @@ def query_record(answer: Answer, asked: str | None) -> QueryRecord:
         corrected["keyframe"] = answer.frames[query.keyframe]
     about: dict[str, Any] = {"text": query.text, "recording": query.recording and str(query.recording)}
     about |= {"heard": answer.heard, "target": query.target, "corrected": corrected}
-    if asked and asked != words_of(query):
+    if asked and asked != query.words:
         about["asked"] = asked
     if answer.error is not None:
         return QueryRecord(status="failed", error=answer.error, **about)
@@ -172,7 +166,7 @@ def query_record(answer: Answer, asked: str | None) -> QueryRecord:
             cached=name not in answer.seconds,
             seconds=answer.seconds.get(name, 0.0),
             key=answer.keys[name],
-            masks=key_of([[index, mask.counts] for index, mask in sorted(track.masks.items())]),
+            masks=hash_of([[index, mask.counts] for index, mask in sorted(track.masks.items())]),
             **track.notes,
         )
         for name, track in answer.steps.items()

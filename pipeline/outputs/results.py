@@ -11,7 +11,7 @@ from typing import Any, Self
 from pydantic import ValidationError
 
 from sayseg.errors import InputError, SaysegError, UsageError
-from sayseg.pipeline.cache import Cache
+from sayseg.pipeline.cache import DiskCache
 from sayseg.pipeline.files import natural, stamp_of
 from sayseg.pipeline.outputs import layout
 from sayseg.pipeline.outputs.due import Due, read_due
@@ -142,7 +142,7 @@ class Results:
         """Refuse whatever was read inside, if a run has replaced one of the videos since the folder was opened."""
         try:
             yield
-        except (SaysegError, OSError):
+        except SaysegError, OSError:
             self._require_unchanged()
             raise
         self._require_unchanged()
@@ -166,7 +166,7 @@ class Results:
             return final.tracks[id_]
         if step not in query.steps:
             raise UsageError(f"there is no step {step!r}: the run has {', '.join(query.steps)}")
-        cache = Cache(self.folder / (query.settings or self[video]).cache)
+        cache = DiskCache(self.folder / (query.settings or self[video]).cache)
         if not (cached := cache.get("tracks", query.steps[step].key)):
             raise InputError(f"{cache.root} no longer has step {step} of {video}: run the same command again")
         return Track.from_json(cached).shifted(final.indices_of(query).start, len(final.frames))
@@ -194,7 +194,7 @@ def _published(folder: Path) -> dict[str, Any]:
         document = json.loads((folder / layout.RESULTS).read_bytes())
         layout.require_known_format(folder / layout.RESULTS, document[layout.SIGNATURE])
         return document if isinstance(document["videos"], dict) else {}
-    except (OSError, ValueError, LookupError, TypeError):
+    except OSError, ValueError, LookupError, TypeError:
         return {}
 
 

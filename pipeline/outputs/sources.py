@@ -7,9 +7,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from sayseg.errors import InputError
-from sayseg.pipeline.cache import Cache
-from sayseg.pipeline.datasets.framed import frame_files
+from sayseg.pipeline.cache import DiskCache
 from sayseg.pipeline.files import stamp_of
+from sayseg.pipeline.inputs.datasets.framed import frame_files
 from sayseg.pipeline.outputs.records import VideoRecord
 from sayseg.pipeline.video.finding import open_file
 from sayseg.pipeline.video.movie import Damaged
@@ -46,13 +46,13 @@ def _has_content(path: Path, digest: str | None) -> bool:
     """A copy has other times. A video's digest begins with that of its files."""
     with TemporaryDirectory(prefix="sayseg-") as scratch, suppress(InputError):
         files = frame_files(path, None) if path.is_dir() else [path]
-        return (digest or "").startswith(Cache(Path(scratch)).digest(files))
+        return (digest or "").startswith(DiskCache(Path(scratch)).digest(files))
     return False
 
 
 def _read(name: str, path: Path, frames: Sequence[str]) -> Iterator[Picture]:
     with TemporaryDirectory(prefix="sayseg-") as scratch:  # the run's own cache may be read-only
-        cache = Cache(Path(scratch))
+        cache = DiskCache(Path(scratch))
         video: Video
         try:
             video = (

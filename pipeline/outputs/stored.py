@@ -76,7 +76,7 @@ def read_stored(file: Path) -> Stored | None:
         data = json.loads(file.read_bytes())
         require_known_format(file, data[SIGNATURE])
         return Stored.model_validate(data)
-    except (FileNotFoundError, ValueError, LookupError, TypeError):
+    except FileNotFoundError, ValueError, LookupError, TypeError:
         return None
 
 
@@ -91,7 +91,7 @@ def write_stored(root: Path, stored: Stored) -> None:
 def read_checksums(root: Path, video: str) -> Checksums | None:
     try:
         return _CHECKSUMS.validate_python(json.loads(state_path(root, "checksums", video).read_bytes()))
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return None
 
 
@@ -105,7 +105,7 @@ def checksum_of(file: Path) -> str | None:
         with file.open("rb") as stream:
             digest = hashlib.file_digest(stream, "sha256")
             return digest.hexdigest()[:16] if stream.tell() else None
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
-    except (IsADirectoryError, PermissionError):
+    except IsADirectoryError, PermissionError:
         return "unreadable"

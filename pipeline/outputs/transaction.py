@@ -124,7 +124,7 @@ def _finish(root: Path, draft: Path) -> None:
         return
     try:
         decided = _Commit.model_validate(json.loads((draft / _COMMIT).read_bytes()))
-    except (FileNotFoundError, ValueError):  # it was never committed, or a power cut emptied the file
+    except FileNotFoundError, ValueError:  # it was never committed, or a power cut emptied the file
         shutil.rmtree(draft)
     else:
         _move_in(root, draft, decided)

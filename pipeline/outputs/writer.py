@@ -8,20 +8,20 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from sayseg.pipeline.answer import Answer
-from sayseg.pipeline.cache import Cache
-from sayseg.pipeline.frame_scores import Truths
+from sayseg.pipeline.cache import DiskCache
 from sayseg.pipeline.outputs.adding import kept_queries
+from sayseg.pipeline.outputs.answer import Answer
 from sayseg.pipeline.outputs.layout import mask_path, overlay_path, tracks_path
 from sayseg.pipeline.outputs.outcome import Outcome, VideoResult
 from sayseg.pipeline.outputs.overlay import write_overlay
 from sayseg.pipeline.outputs.records import query_record
 from sayseg.pipeline.outputs.replaced import replaced
+from sayseg.pipeline.outputs.report.frame_scores import Truths
+from sayseg.pipeline.outputs.report.scores import needs_scores, rescore
+from sayseg.pipeline.outputs.report.stills import write_stills
 from sayseg.pipeline.outputs.stored import Stored, checksum_of, stored_of, write_stored
 from sayseg.pipeline.outputs.tracks_file import TracksFile
 from sayseg.pipeline.outputs.transaction import commit, drafting, is_moving, locked
-from sayseg.pipeline.report.scores import needs_scores, rescore
-from sayseg.pipeline.report.stills import write_stills
 from sayseg.pipeline.video.finding import Job
 from sayseg.stages.mask_files import write_masks
 from sayseg.stages.video import Video
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 class Writer:
-    def __init__(self, root: Path, cache: Cache, add: bool, read: Collection[str]) -> None:
+    def __init__(self, root: Path, cache: DiskCache, add: bool, read: Collection[str]) -> None:
         """``read`` has the masks in the output folder that the run takes as corrections."""
         self._root, self._cache, self._add, self._read, self._truths = root, cache, add, read, Truths()
 
@@ -69,7 +69,7 @@ class Writer:
         try:
             if stored.content != result.content or not all(sizes):
                 return False
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return False
         return not result.paths or checksum_of(self._root / tracks_path(stored.name)) == stored.tracks
 

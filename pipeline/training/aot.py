@@ -11,16 +11,18 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sayseg.errors import UsageError
-from sayseg.eval.metrics import VOID, Shape
+from sayseg.eval.frames import compare_frames
+from sayseg.eval.metrics import VOID, Pixels
 from sayseg.eval.scores import Score
-from sayseg.pipeline.cache import Cache, key_of
+from sayseg.pipeline.cache import DiskCache, hash_of
 from sayseg.pipeline.training.backbones import pretrain, require_backbone
 from sayseg.pipeline.training.clips import Clip, one_of, uniform
 from sayseg.pipeline.training.labelled import Labelled
 from sayseg.pipeline.training.trainer import Group, Task, held_out
 from sayseg.stages.checkpoint import Checkpoint
+from sayseg.stages.mask import Mask
 from sayseg.stages.networks import save_network, trainable_aot
-from sayseg.stages.propagate.aot_tracker import AotTracker
+from sayseg.stages.propagate.aot_tracker import AotModel
 from sayseg.stages.runtime import Runtime
 from sayseg.third_party.aot.loss import frame_losses
 from sayseg.third_party.aot.network import Aot, Size
@@ -52,13 +54,13 @@ class Settings:
 class AotTask(Task):
     network: Aot
 
-    def __init__(self, videos: Sequence[Labelled], settings: Settings, cache: Cache, runtime: Runtime) -> None:
+    def __init__(self, videos: Sequence[Labelled], settings: Settings, cache: DiskCache, runtime: Runtime) -> None:
         self._settings, self._device, self.examples = settings, runtime.device, settings.examples
         trained, self._checked = held_out(videos)
         self._videos = [video for video in trained for _ in range(_DAVIS_REPEATS if video.is_davis else 1)]
         self.network = self._network().to(runtime.device)
         start = settings.start and cache.digest([settings.start.file])
-        self.identity = key_of([[video.pictures.name for video in trained], asdict(settings) | {"start": start}])
+        self.identity = hash_of([[video.pictures.name for video in trained], asdict(settings) | {"start": start}])
 
     def groups(self) -> list[Group]:
         groups = []
@@ -98,18 +100,22 @@ class AotTask(Task):
 
     def validate(self) -> dict[str, float]:
         """Each object of the first frame is tracked from its true mask, as a run would do it."""
-        tracker, scores = AotTracker(self.network, 5, 0), []
-        for labelled in self._checked:
-            seed, indices = labelled.labels(0), range(min(_VALIDATED, len(labelled.video.frames)))
-            frames = map(tracker.encode, labelled.video.read(indices))
-            first, numbers = next(frames), {*np.unique(seed)} - {0, VOID}
-            followers = {number: tracker.follow(first, seed == number) for number in numbers}
-            rows = [
-                [Shape(state.step(frame).decode()).compared(Shape(truth == n)) for n, state in followers.items()]
-                for frame, truth in zip(frames, map(labelled.labels, indices[1:]), strict=True)
-            ]
-            scores += [Score.over(column).jf for column in zip(*rows, strict=True)]
+        scores = [score for labelled in self._checked for score in self._scores(labelled)]
         return {"J&F": fmean(scores) if scores else np.nan}
+
+    def _scores(self, labelled: Labelled) -> list[float]:
+        model, seed = AotModel(self.network, every=5, most=0), labelled.labels(0)
+        trackers = {number: model.new_tracker() for number in {*np.unique(seed)} - {0, VOID}}
+        indices = range(min(_VALIDATED, len(labelled.video.frames)))
+        masks: list[dict[int, Mask]] = []
+        for frame in map(model.encode, labelled.video.read(indices)):
+            masks.append({n: tracker.step(frame, None if masks else seed == n) for n, tracker in trackers.items()})
+
+        def pairs_on(index: int) -> dict[int, tuple[Pixels, Pixels]]:
+            truth = labelled.labels(index)
+            return {number: (mask.decode(), truth == number) for number, mask in masks[index].items()}
+
+        return [Score.over([*each.values()]).jf for each in compare_frames(indices[1:], pairs_on).values()]
 
     def save(self, file: Path) -> None:
         save_network(file, self.network)

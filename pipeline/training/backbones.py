@@ -9,7 +9,7 @@ from torch import Tensor
 from sayseg.errors import SaysegError, UsageError
 from sayseg.third_party.backbones import named
 from sayseg.third_party.backbones.backbone import Backbone
-from sayseg.third_party.states import renamed
+from sayseg.third_party.states import rename_keys
 
 _SWIN = "swin_{}_patch4_window7_224.ms_in22k"
 PRETRAINED = {
@@ -47,7 +47,7 @@ def adopt(backbone: Backbone, source: dict[str, Tensor]) -> None:
         return
     # timm merges patches at the start of a stage, and the authors at the end of the one before.
     earlier = {re.sub(r"\d(?=\.downsample)", lambda n: str(int(n[0]) - 1), key): x for key, x in source.items()}
-    given = renamed(earlier, [(r"^norm\.", "norm3."), ("^", "backbone."), *named.RENAMES])
+    given = rename_keys(earlier, [(r"^norm\.", "norm3."), ("^", "backbone."), *named.RENAMES])
     for key, tensor in own.items():
         if f"backbone.{key}" in given or not key.startswith("norms."):
             new = given[f"backbone.{key}"]

@@ -12,14 +12,14 @@ from safetensors.torch import save
 from torch import Tensor
 
 from sayseg.errors import QueryTooLong, UsageError
-from sayseg.pipeline.cache import key_of
-from sayseg.pipeline.training.takes import Line, Studio
+from sayseg.pipeline.cache import hash_of
+from sayseg.pipeline.training.recordings import Line, Studio
 from sayseg.pipeline.training.trainer import Task
 from sayseg.stages.listen import bridge_file, listener
 from sayseg.stages.listen.bridge import guesses_of, load_bridge, require_fit
-from sayseg.stages.listen.hearing import Hearing
 from sayseg.stages.listen.noise import split
-from sayseg.stages.listen.space import Space
+from sayseg.stages.listen.recognition import Recognition
+from sayseg.stages.listen.text_encoder import TextEncoder
 from sayseg.stages.runtime import Runtime
 from sayseg.third_party.stbridge.loss import jittered, pooled_distance, token_distance
 from sayseg.third_party.stbridge.network import Bridge, Size
@@ -50,7 +50,7 @@ class BridgeTask(Task):
         lines: Sequence[Line],
         takes: int,
         studio: Studio,
-        space: Space,
+        space: TextEncoder,
         match: Match | None,
         modules: Modules,
         runtime: Runtime,
@@ -65,7 +65,7 @@ class BridgeTask(Task):
         self._classes = sorted({file.parent.name for file in studio.noises})
         self.network = self._resumed(modules.start) if modules.start else self._fresh(modules)
         data = [[line.text, str(line.recording)] for line in lines], studio.cache.digest(studio.noises), studio.snr
-        self.identity = key_of([data, takes, studio.voices, self._about.model_dump(), bool(match), str(modules.start)])
+        self.identity = hash_of([data, takes, studio.voices, self._about.model_dump(), bool(match), str(modules.start)])
 
     def losses(self, examples: Sequence[int], progress: float) -> dict[str, Tensor]:
         [example] = examples
@@ -115,7 +115,7 @@ class BridgeTask(Task):
                 losses["matching"] = matching
         return losses
 
-    def _hear(self, line: int, take: int, studio: Studio) -> tuple[Hearing | None, str]:
+    def _hear(self, line: int, take: int, studio: Studio) -> tuple[Recognition | None, str]:
         file, noise = studio.take(self._lines[line], take)
         return listener.hearing(self._ear, file, studio.cache, self._runtime), noise
 

@@ -8,20 +8,20 @@ import torch
 from torch import Tensor
 
 from sayseg.errors import UsageError
-from sayseg.pipeline.cache import Cache
-from sayseg.pipeline.datasets.dataset import Dataset
-from sayseg.pipeline.queries import with_recordings
+from sayseg.pipeline.cache import DiskCache
+from sayseg.pipeline.inputs.datasets.dataset import Dataset
+from sayseg.pipeline.inputs.queries import with_recordings
 from sayseg.pipeline.training.bridge import BridgeTask, Match, Modules
 from sayseg.pipeline.training.expressions import batched, fitted_to, of_videos
+from sayseg.pipeline.training.recordings import Line, Studio
 from sayseg.pipeline.training.sentences import generate
-from sayseg.pipeline.training.takes import Line, Studio
 from sayseg.stages.checkpoint import Checkpoint
 from sayseg.stages.listen.listener import LISTENERS
 from sayseg.stages.listen.noise import noise_files
-from sayseg.stages.listen.space import Space
-from sayseg.stages.refer.clip_reader import load_reader
-from sayseg.stages.refer.phrases import phrase_embedder, siglip_space
-from sayseg.stages.refer.roberta import stock_roberta
+from sayseg.stages.listen.text_encoder import TextEncoder
+from sayseg.stages.refer.referformer.predictor import load_predictor
+from sayseg.stages.refer.referformer.roberta import pretrained_roberta
+from sayseg.stages.refer.zeroshot.phrases import phrase_embedder, siglip_text_encoder
 from sayseg.stages.runtime import Runtime
 from sayseg.third_party.referformer.loss import Balance, losses, weighted
 
@@ -47,7 +47,7 @@ class BridgeSetup:
     def task(self, runtime: Runtime) -> BridgeTask:
         if self.modules.ear not in LISTENERS:
             raise UsageError(f"--ear {self.modules.ear} is none of {', '.join(LISTENERS)}")
-        cache = Cache(self.cache)
+        cache = DiskCache(self.cache)
         studio, lines = Studio(self.voices, noise_files(self.noise), self.snr, cache), self._lines()
         with torch.random.fork_rng([]):
             space, match = self._referrer(cache, runtime)
@@ -73,20 +73,20 @@ class BridgeSetup:
             raise UsageError(f"{len(missing)} recordings are missing, such as {missing[0]}")
         return lines
 
-    def _referrer(self, cache: Cache, runtime: Runtime) -> tuple[Space, Match | None]:
+    def _referrer(self, cache: DiskCache, runtime: Runtime) -> tuple[TextEncoder, Match | None]:
         if self.refer == "zeroshot":
-            return siglip_space(phrase_embedder(cache, runtime)), None
+            return siglip_text_encoder(phrase_embedder(cache, runtime)), None
         if self.refer == "roberta":
-            return runtime.load(stock_roberta).space(cache, runtime), None
+            return runtime.load(pretrained_roberta).space(cache, runtime), None
         checkpoint = Checkpoint.named(self.refer, "refer")
         checkpoint.check()
-        reader = runtime.load(load_reader, *checkpoint.stamped)
-        space = reader.roberta.space(cache, runtime)
+        predictor = runtime.load(load_predictor, *checkpoint.stamped)
+        space = predictor.roberta.space(cache, runtime)
         if not (dataset := self.dataset):
             return space, None
         expressions, side = (
             of_videos(dataset, [*dataset.videos], cache),
-            self.short_side or reader.network.size.short_side,
+            self.short_side or predictor.network.size.short_side,
         )
 
         def match(line: int, states: Tensor) -> Tensor | None:
@@ -95,8 +95,8 @@ class BridgeSetup:
                 return None
             pixels, valid, [truth] = batched([clip])
             with torch.no_grad():
-                sight = reader.network.see(pixels, valid)
-            slots, masks = reader.network.answer(sight, reader.roberta.text_of(states))
+                features = predictor.network.encode_clip(pixels, valid)
+            slots, masks = predictor.network.predict_all(features, predictor.roberta.text_of(states))
             terms = weighted(losses(slots.logits, slots.boxes, masks, truth, _BALANCE), _BALANCE)
             return terms.sum() / truth.visible.sum()
 

@@ -20,7 +20,7 @@ def uniform(low: float = 0.0, high: float = 1.0) -> float:
     return low + (high - low) * float(torch.rand(()))
 
 
-def one_of(options: Sequence[T]) -> T:
+def one_of[T](options: Sequence[T]) -> T:
     return options[int(torch.randint(len(options), ()))]
 
 
@@ -38,16 +38,16 @@ class Clip:
     def size(self) -> tuple[int, int]:
         return self.labels.shape[1], self.labels.shape[2]
 
-    def scaled(self, factor: float) -> "Clip":
+    def scaled(self, factor: float) -> Clip:
         if (size := tuple(max(1, round(side * factor)) for side in self.size)) == self.size:
             return self
         pictures = functional.interpolate(self.pictures, size, mode="bilinear", antialias=True)
         return Clip(pictures, functional.interpolate(self.labels[None], size, mode="nearest-exact")[0])
 
-    def flipped(self) -> "Clip":
+    def flipped(self) -> Clip:
         return Clip(self.pictures.flip(3), self.labels.flip(2))
 
-    def cropped(self, height: int, width: int) -> "Clip":
+    def cropped(self, height: int, width: int) -> Clip:
         """Take a random part. Where the clip is too small, it is padded with background."""
         top, left = (
             one_of(range(max(0, side - own) + 1)) for side, own in zip(self.size, (height, width), strict=True)
@@ -55,13 +55,13 @@ class Clip:
         margins = -left, width + left - self.size[1], -top, height + top - self.size[0]
         return Clip(functional.pad(self.pictures, margins, value=128), functional.pad(self.labels, margins))
 
-    def relit(self) -> "Clip":
+    def relit(self) -> Clip:
         """Hue is left alone, since sentences name colours."""
         grey = self.pictures.mean(1, keepdim=True)
         pictures = grey.lerp(self.pictures, uniform(0.7, 1.3)) * uniform(0.7, 1.3) + uniform(-24, 24)
         return Clip(pictures.clamp(0, 255), self.labels)
 
-    def wobbled(self) -> "Clip":
+    def wobbled(self) -> Clip:
         """Turn, zoom and shift each frame its own way, which makes a video of a repeated picture."""
         frames, (height, width) = len(self.labels), self.size
         angle, zoom, right, down = (2 * torch.rand(4, frames) - 1) * torch.tensor([[0.35], [0.1], [0.2], [0.2]])

@@ -1,9 +1,10 @@
 """What ReferFormer trains on: a sentence, and clips that show its object."""
 
+import functools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +17,12 @@ from torch.nn import functional
 from torchvision.ops import box_convert, masks_to_boxes
 
 from sayseg.errors import UsageError
-from sayseg.pipeline.datasets.dataset import Dataset
 from sayseg.pipeline.files import read_json
+from sayseg.pipeline.inputs.datasets.dataset import Dataset
 from sayseg.pipeline.training.clips import Clip, one_of
 from sayseg.stages.mask import Pixels
 from sayseg.stages.picture_files import opened
-from sayseg.stages.step import Memory
+from sayseg.stages.step import Cache
 from sayseg.third_party.pixels import normalised
 from sayseg.third_party.referformer.loss import Truth
 
@@ -37,15 +38,15 @@ class Expression:
     """Takes a number of frames and a device. Returns None if the object is never in view."""
 
 
-def of_videos(dataset: Dataset, videos: Sequence[str], memory: Memory) -> list[Expression]:
-    opened_video = lru_cache(4096)(lambda video: (dataset.open(video, memory), dataset.truths(video)))
+def of_videos(dataset: Dataset, videos: Sequence[str], cache: Cache) -> list[Expression]:
+    opened_video = lru_cache(4096)(lambda video: (dataset.open(video, cache), dataset.truths(video)))
 
     def draw(video: str, id_: str, frames: int, device: str) -> Clip | None:
         """A frame that shows the object, one shortly before and after it, and others from anywhere."""
         source, truths = opened_video(video)
         annotated = [n for n, frame in enumerate(source.frames) if frame in truths]
 
-        @cache
+        @functools.cache
         def mask(place: int) -> Pixels | None:
             return truths[source.frames[annotated[place]]]().masks.get(id_)
 

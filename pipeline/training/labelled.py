@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sayseg.errors import UsageError
-from sayseg.pipeline.datasets.framed import folders, frame_files
 from sayseg.pipeline.files import visible
+from sayseg.pipeline.inputs.datasets.framed import folders, frame_files
 from sayseg.pipeline.training.clips import Clip, one_of, uniform
 from sayseg.pipeline.video.pictures import FrameFiles
 from sayseg.stages.mask_pictures import read_labels
-from sayseg.stages.step import Memory
+from sayseg.stages.step import Cache
 
 # The longest step between a clip's frames. DAVIS is annotated four times as densely.
 _DAVIS_GAP, _OTHER_GAP = 12, 3
@@ -25,13 +25,13 @@ class Labelled:
     pictures: Path
     annotations: Path
     is_davis: bool
-    memory: Memory
+    cache: Cache
 
     @cached_property
     def video(self) -> FrameFiles:
         """Only the annotated frames."""
         names = [file.stem for file in visible(self.annotations) if file.suffix.lower() == ".png"]
-        return FrameFiles(self.pictures.name, frame_files(self.pictures, names), self.memory)
+        return FrameFiles(self.pictures.name, frame_files(self.pictures, names), self.cache)
 
     def labels(self, index: int) -> NDArray[np.uint8]:
         return read_labels(self.annotations / f"{self.video.frames[index]}.png", self.video.size)
@@ -45,7 +45,7 @@ class Labelled:
         return Clip.of([*self.video.read(indices)], [*map(self.labels, indices)], device)
 
 
-def labelled_videos(root: Path, split: str, memory: Memory) -> Sequence[Labelled]:
+def labelled_videos(root: Path, split: str, cache: Cache) -> Sequence[Labelled]:
     for home, size in (root / split, ""), (root, "480p"), (root / "DAVIS", "480p"), (root, ""):
         if (home / "JPEGImages" / size).is_dir():
             pictures, annotations = home / "JPEGImages" / size, home / "Annotations" / size
@@ -55,5 +55,5 @@ def labelled_videos(root: Path, split: str, memory: Memory) -> Sequence[Labelled
                     raise UsageError(f"{listing} does not exist: choose another --split")
                 names &= {*listing.read_text(encoding="utf-8-sig").split()}
             if names:
-                return [Labelled(pictures / name, annotations / name, bool(size), memory) for name in sorted(names)]
+                return [Labelled(pictures / name, annotations / name, bool(size), cache) for name in sorted(names)]
     raise UsageError(f"{root} has no JPEGImages and Annotations with a folder for each video, in it or in {split}")

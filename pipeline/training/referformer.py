@@ -13,18 +13,19 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from sayseg.errors import UsageError
-from sayseg.eval.metrics import Shape
+from sayseg.eval.frames import compare_frames
+from sayseg.eval.metrics import Pixels
 from sayseg.eval.scores import Score
-from sayseg.pipeline.cache import Cache, key_of
-from sayseg.pipeline.datasets.dataset import Dataset
+from sayseg.pipeline.cache import DiskCache, hash_of
+from sayseg.pipeline.inputs.datasets.dataset import Dataset
 from sayseg.pipeline.training.backbones import pretrain, require_backbone
 from sayseg.pipeline.training.clips import Clip, uniform
 from sayseg.pipeline.training.expressions import batched, fitted_to, mirrored, of_pictures, of_videos
 from sayseg.pipeline.training.trainer import Group, Task, held_out
 from sayseg.stages.checkpoint import Checkpoint
 from sayseg.stages.networks import save_network, trainable_referformer
-from sayseg.stages.refer.clip_reader import ClipReader
-from sayseg.stages.refer.roberta import stock_roberta, tokenize
+from sayseg.stages.refer.referformer.predictor import Predictor
+from sayseg.stages.refer.referformer.roberta import pretrained_roberta, tokenize
 from sayseg.stages.refer.wording import description
 from sayseg.stages.runtime import Runtime
 from sayseg.third_party.referformer.fresh import initialise
@@ -68,7 +69,7 @@ class ReferFormerTask(Task):
         videos: Sequence[str],
         pictures: Sequence[Path],
         settings: Settings,
-        cache: Cache,
+        cache: DiskCache,
         runtime: Runtime,
     ) -> None:
         self._dataset, self._settings, self._cache, self._device = dataset, settings, cache, runtime.device
@@ -82,7 +83,7 @@ class ReferFormerTask(Task):
         self.network = nn.ModuleList([self._referrer, self._text]).to(runtime.device)
         self.examples = len(self._expressions)
         start = settings.start and cache.digest([settings.start.file])
-        self.identity = key_of([trained, [each.text for each in expressions], asdict(settings) | {"start": start}])
+        self.identity = hash_of([trained, [each.text for each in expressions], asdict(settings) | {"start": start}])
 
     def groups(self) -> list[Group]:
         rest = [p for name, p in self._referrer.named_parameters() if not name.startswith("backbone.")]
@@ -108,17 +109,23 @@ class ReferFormerTask(Task):
 
     def validate(self) -> dict[str, float]:
         """On the first window of each video, as a run would do it."""
-        reader, scores = ClipReader(self._referrer, self._text), []
-        for name in self._checked:
-            video, truths = self._dataset.open(name, self._cache), self._dataset.truths(name)
-            frames = video.frames[:_WINDOW]
-            sight = reader.see(video.read(range(len(frames))), self._referrer.size.short_side)
-            wanted = {n: truths[frame]().masks for n, frame in enumerate(frames) if frame in truths}
-            for id_, said in self._dataset.videos[name].expressions.items():
-                masks, _ = reader.find(sight, reader.roberta.read(description(said.exp or "it")), video.size)
-                if pairs := [(masks[n].decode(), true[id_]) for n, true in wanted.items() if id_ in true]:
-                    scores.append(Score.over([Shape(ours).compared(Shape(true)) for ours, true in pairs]).jf)
+        scores = [score for name in self._checked for score in self._scores(name)]
         return {"J&F": fmean(scores) if scores else np.nan}
+
+    def _scores(self, name: str) -> list[float]:
+        predictor = Predictor(self._referrer, self._text)
+        video, truths = self._dataset.open(name, self._cache), self._dataset.truths(name)
+        frames, masks = video.frames[:_WINDOW], {}
+        features = predictor.encode_clip(video.read(range(len(frames))), self._referrer.size.short_side)
+        for id_, said in self._dataset.videos[name].expressions.items():
+            text = predictor.roberta.read(description(said.exp or "it"))
+            masks[id_], _ = predictor.detect(features, text, video.size)
+
+        def pairs_on(index: int) -> dict[str, tuple[Pixels, Pixels]]:
+            return {id_: (masks[id_][index].decode(), true) for id_, true in truths[frames[index]]().masks.items()}
+
+        annotated = [index for index, frame in enumerate(frames) if frame in truths]
+        return [Score.over([*each.values()]).jf for each in compare_frames(annotated, pairs_on).values()]
 
     def save(self, file: Path) -> None:
         save_network(file, self._referrer, self._text)
@@ -151,7 +158,9 @@ class ReferFormerTask(Task):
             initialise(network)
             pretrain(network.backbone, settings.backbone)
             text = (
-                roberta(network.size.text_width, _SMALL_TEXT_LAYERS) if settings.small else stock_roberta("cpu").encoder
+                roberta(network.size.text_width, _SMALL_TEXT_LAYERS)
+                if settings.small
+                else pretrained_roberta("cpu").encoder
             )
         network.size = replace(network.size, short_side=settings.short_side or network.size.short_side)
         network.requires_grad_(True).backbone.freeze_first_stage()

@@ -99,7 +99,7 @@ class Task(ABC):
     def save(self, file: Path) -> None: ...
 
 
-def held_out(videos: Sequence[T]) -> tuple[list[T], list[T]]:
+def held_out[T](videos: Sequence[T]) -> tuple[list[T], list[T]]:
     """Return those to train on and those to validate on. With too few to spare any, they are the same."""
     spared = range(_SPARE_EVERY - 1, len(videos), _SPARE_EVERY)[:_MOST_SPARED]
     if not spared:

@@ -16,7 +16,7 @@ from sayseg.pipeline.video.pictures import Animation, FrameFiles, is_animation
 from sayseg.pipeline.video.survey import promised_length
 from sayseg.stages.picture_files import PICTURES
 from sayseg.stages.query import Query
-from sayseg.stages.step import Memory
+from sayseg.stages.step import Cache
 from sayseg.stages.video import Video
 
 MOVIES = {".264", ".265", ".3g2", ".3gp", ".asf", ".avi", ".divx", ".dv", ".f4v", ".flv", ".gif", ".h264", ".h265"}
@@ -31,7 +31,7 @@ class Job:
     """A video that has not been opened yet, and the queries on it."""
 
     name: str
-    open: Callable[[Memory], Video]
+    open: Callable[[Cache], Video]
     queries: Sequence[Query] = ()
     length: Callable[[], int] = int
     """A quick guess at the number of frames, or 0."""
@@ -84,10 +84,10 @@ def picked(names: Sequence[str], patterns: Sequence[str]) -> list[str]:
     return [name for name in names if name in kept or not patterns]
 
 
-def open_file(name: str, file: Path, memory: Memory) -> Video:
+def open_file(name: str, file: Path, cache: Cache) -> Video:
     if file.suffix.lower() not in PICTURES:
-        return Movie(name, file, memory)
-    return Animation(name, file, memory) if is_animation(file) else FrameFiles(name, [file], memory)
+        return Movie(name, file, cache)
+    return Animation(name, file, cache) if is_animation(file) else FrameFiles(name, [file], cache)
 
 
 def _short_name(path: Path, source: Path) -> str:

@@ -12,7 +12,7 @@ from sayseg.errors import InputError
 from sayseg.pipeline.video.backwards import read_either_way
 from sayseg.pipeline.video.survey import Survey, frames_of, mark, opened, survey
 from sayseg.pipeline.video.tone_mapping import HLG, PQ, tone_mapped
-from sayseg.stages.step import Memory
+from sayseg.stages.step import Cache
 from sayseg.stages.video import Origin, Picture, Video, numbered
 
 _SURVEY_VERSION = 2
@@ -26,9 +26,9 @@ class Damaged(InputError):
 
 
 class Movie:
-    def __init__(self, name: str, file: Path, memory: Memory) -> None:
-        self.name, self._file, content = name, file, memory.digest([file])
-        stored = memory.remember("videos", ["movie", _SURVEY_VERSION, content], lambda: vars(survey(file)))
+    def __init__(self, name: str, file: Path, cache: Cache) -> None:
+        self.name, self._file, content = name, file, cache.digest([file])
+        stored = cache.get_or_compute("videos", ["movie", _SURVEY_VERSION, content], lambda: vars(survey(file)))
         self._survey = found = Survey(**stored)
         self._is_hdr = found.transfer in (HLG, PQ)
         self.digest = f"{content} tone-mapped" if self._is_hdr else content

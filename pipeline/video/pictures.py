@@ -15,7 +15,7 @@ from sayseg.pipeline.video.limits import require_within_limits
 from sayseg.pipeline.video.survey import opened as opened_as_video
 from sayseg.pipeline.video.tone_mapping import HLG, PQ, tone_mapped
 from sayseg.stages.picture_files import Levels, as_rgb, displayed_size, extremes_of, levels_for, opened
-from sayseg.stages.step import Memory
+from sayseg.stages.step import Cache
 from sayseg.stages.video import Origin, Picture, numbered
 
 _VERSION = 2
@@ -27,7 +27,7 @@ _PREVIEW = 1  # the flag of a TIFF page that is a smaller copy of another
 class FrameFiles:
     origin: Origin | None = None
 
-    def __init__(self, name: str, files: Sequence[Path], memory: Memory) -> None:
+    def __init__(self, name: str, files: Sequence[Path], cache: Cache) -> None:
         self.name, self._files = name, files
         self.frames: Sequence[str] = [file.stem for file in files]
         self.all_frames: Sequence[str] = self.frames
@@ -37,8 +37,8 @@ class FrameFiles:
             if (twin := seen.setdefault(file.stem.casefold(), file)) != file:
                 raise InputError(f"{twin} and {file.name} are the same frame twice: remove one")
         require_within_limits(files[0].parent, 0, 0, len(files))
-        content = memory.digest(files)
-        height, width, extremes, is_hdr = memory.remember("videos", ["pictures", _VERSION, content], self._measure)
+        content = cache.digest(files)
+        height, width, extremes, is_hdr = cache.get_or_compute("videos", ["pictures", _VERSION, content], self._measure)
         self.size, self._levels = (height, width), levels_for(extremes)
         self.digest = f"{content} {self._levels}" if extremes else content
         self.digest += " tone-mapped" if is_hdr else ""
@@ -68,10 +68,10 @@ class Animation:
 
     origin: Origin | None = None
 
-    def __init__(self, name: str, file: Path, memory: Memory) -> None:
+    def __init__(self, name: str, file: Path, cache: Cache) -> None:
         self.name, self._file = name, file
-        self.digest = f"{memory.digest([file])} animated"
-        found = memory.remember("videos", ["animation", _VERSION, self.digest], self._measure)
+        self.digest = f"{cache.digest([file])} animated"
+        found = cache.get_or_compute("videos", ["animation", _VERSION, self.digest], self._measure)
         self._pages, self.size = found["pages"], (found["size"][0], found["size"][1])
         self.frames: Sequence[str] = numbered(len(self._pages))
         self.all_frames: Sequence[str] = self.frames

@@ -6,9 +6,9 @@ from typing import Any, Protocol
 
 from sayseg.errors import InputError
 from sayseg.stages.listen.audio import RATE, Speech, read_sound
-from sayseg.stages.listen.hearing import Hearing
+from sayseg.stages.listen.recognition import Recognition
 from sayseg.stages.runtime import Runtime
-from sayseg.stages.step import Memory
+from sayseg.stages.step import Cache
 from sayseg.weights.catalogue import WAV2VEC2, WHISPER
 
 LISTENERS = {**WHISPER, "wav2vec2": WAV2VEC2}
@@ -19,39 +19,39 @@ _LONGEST_SPEECH = 29  # seconds: within Whisper's window, and far more words tha
 
 
 class Recogniser(Protocol):
-    def hear(self, speech: Speech) -> Hearing | None:
+    def hear(self, speech: Speech) -> Recognition | None:
         """Return None if the sound is not speech."""
         ...
 
 
-def decided_by(listener: str, recording: Path, memory: Memory) -> Any:
+def cache_key(listener: str, recording: Path, cache: Cache) -> Any:
     if not recording.is_file():
         raise InputError(f"there is no recording {recording}")
-    return [_VERSION, str(LISTENERS[listener]), memory.digest([recording])]
+    return [_VERSION, str(LISTENERS[listener]), cache.digest([recording])]
 
 
-def transcript(listener: str, recording: Path, memory: Memory, runtime: Runtime) -> str:
+def transcript(listener: str, recording: Path, cache: Cache, runtime: Runtime) -> str:
     """Return what a recording says, or nothing if nobody speaks."""
-    heard = hearing(listener, recording, memory, runtime)
+    heard = hearing(listener, recording, cache, runtime)
     return next(iter(heard.guesses)) if heard else ""
 
 
-def hearing(listener: str, recording: Path, memory: Memory, runtime: Runtime) -> Hearing | None:
+def hearing(listener: str, recording: Path, cache: Cache, runtime: Runtime) -> Recognition | None:
     def compute() -> Any:
         heard = _listen(listener, recording, runtime)
         return heard.to_json() if heard else {}
 
-    stored = memory.remember("hearings", [decided_by(listener, recording, memory), runtime.identity], compute)
-    return Hearing.from_json(stored) if stored else None
+    stored = cache.get_or_compute("hearings", [cache_key(listener, recording, cache), runtime.identity], compute)
+    return Recognition.from_json(stored) if stored else None
 
 
-def require_speech(listener: str, recording: Path, memory: Memory, runtime: Runtime) -> Hearing:
-    if not (heard := hearing(listener, recording, memory, runtime)):
+def require_speech(listener: str, recording: Path, cache: Cache, runtime: Runtime) -> Recognition:
+    if not (heard := hearing(listener, recording, cache, runtime)):
         raise InputError(f"no speech was found in {recording}")
     return heard
 
 
-def _listen(listener: str, recording: Path, runtime: Runtime) -> Hearing | None:
+def _listen(listener: str, recording: Path, runtime: Runtime) -> Recognition | None:
     from sayseg.stages.listen.voice import VoiceDetector
     from sayseg.stages.listen.wav2vec2 import Wav2Vec2
     from sayseg.stages.listen.whisper import WhisperRecogniser

@@ -6,7 +6,7 @@ import numpy as np
 from transformers import Wav2Vec2ForCTC, Wav2Vec2Processor
 
 from sayseg.stages.listen.audio import RATE, Speech
-from sayseg.stages.listen.hearing import Hearing
+from sayseg.stages.listen.recognition import Recognition
 from sayseg.weights.catalogue import HubModel
 from sayseg.weights.pretrained import load_network, load_processor
 
@@ -18,10 +18,10 @@ class Wav2Vec2:
         self._network = load_network(Wav2Vec2ForCTC, model).to(device)
         self._processor = load_processor(Wav2Vec2Processor, model)
 
-    def hear(self, speech: Speech) -> Hearing | None:
+    def hear(self, speech: Speech) -> Recognition | None:
         if speech.doubt > _MOST_DOUBT:
             return None
         samples = self._processor(np.pad(speech.sound, RATE // 4), sampling_rate=RATE, return_tensors="pt").input_values
         states = self._network.wav2vec2(samples.to(self._network.device)).last_hidden_state[0]
         words = self._processor.decode(self._network.lm_head(states).argmax(-1)).lower()
-        return Hearing(states.float().cpu().numpy(), {words: 0.0}) if re.search(r"\w", words) else None
+        return Recognition(states.float().cpu().numpy(), {words: 0.0}) if re.search(r"\w", words) else None

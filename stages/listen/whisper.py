@@ -9,8 +9,8 @@ from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
 from sayseg.stages.listen.audio import RATE, Speech
 from sayseg.stages.listen.beams import Beams
-from sayseg.stages.listen.hearing import Hearing
-from sayseg.third_party.inference import streamline
+from sayseg.stages.listen.recognition import Recognition
+from sayseg.third_party.inference import optimise_for_inference
 from sayseg.third_party.whisper import Whisper
 from sayseg.weights.catalogue import HubModel
 from sayseg.weights.pretrained import load_network, load_processor
@@ -33,7 +33,7 @@ class WhisperRecogniser:
     """Seconds of padding that are encoded with the speech. 30 gives Whisper's own computation."""
 
     def __init__(self, model: HubModel, device: str) -> None:
-        streamline(layers := load_network(WhisperForConditionalGeneration, model).to(device))
+        optimise_for_inference(layers := load_network(WhisperForConditionalGeneration, model).to(device))
         self._network = Whisper(layers)
         self._processor = load_processor(WhisperProcessor, model)
         tokenizer, settings = self._processor.tokenizer, layers.generation_config
@@ -47,7 +47,7 @@ class WhisperRecogniser:
         self._brackets = [id_ for token, id_ in vocabulary.items() if token.lstrip("Ġ").startswith(("(", "[", "*"))]
         self._never, self._not_first = settings.suppress_tokens, settings.begin_suppress_tokens
 
-    def hear(self, speech: Speech) -> Hearing | None:
+    def hear(self, speech: Speech) -> Recognition | None:
         network, sound = self._network, np.pad(speech.sound, (RATE // 4, 0))
         with torch.autocast("cpu", enabled=False):  # the spectrogram passes through NumPy, which has no bfloat16
             window = self._processor(sound, sampling_rate=RATE, return_tensors="pt").input_features
@@ -69,7 +69,7 @@ class WhisperRecogniser:
             states, past = network.decode(tokens[:, None], heard, [(k[parents], v[parents]) for k, v in past])
             logits = network.logits(states[:, 0])
         features = functional.avg_pool1d(heard.states[0].T.float(), _POOLED, ceil_mode=True).T
-        return Hearing(features.cpu().numpy(), guesses) if (guesses := beams.sentences()) else None
+        return Recognition(features.cpu().numpy(), guesses) if (guesses := beams.sentences()) else None
 
     def _words(self, tokens: Sequence[int]) -> str:
         return self._processor.decode(tokens, clean_up_tokenization_spaces=False).strip()

@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from sayseg.stages.checkpoint import Checkpoint, Weights
-from sayseg.stages.propagate.pursuit import Tracker
 from sayseg.stages.propagate.step import Propagate
+from sayseg.stages.propagate.tracker import TrackingModel
 from sayseg.stages.runtime import Runtime
-from sayseg.stages.step import Memory
+from sayseg.stages.step import Cache
 from sayseg.weights.released import AOT
 
 _LAYERS_OF_L = 3
@@ -33,18 +33,18 @@ class AotPropagate(Propagate, frozen=True):
     def check(self) -> None:
         self._checkpoint.check()
 
-    def identity(self, memory: Memory) -> Any:
+    def identity(self, cache: Cache) -> Any:
         settings = [self._long_term, self.remember_every, self.remember_most]
-        return ["aot", self.version, memory.digest([self._checkpoint.file]), settings]
+        return ["aot", self.version, cache.digest([self._checkpoint.file]), settings]
 
-    def tracker(self, runtime: Runtime) -> Tracker[Any]:
+    def tracking_model(self, runtime: Runtime) -> TrackingModel[Any]:
         from sayseg.stages.networks import load_aot
-        from sayseg.stages.propagate.aot_tracker import AotTracker
+        from sayseg.stages.propagate.aot_tracker import AotModel
 
         network = runtime.load(load_aot, *self._checkpoint.stamped)
         opinions = self._long_term, network.size.long_term, network.size.layers >= _LAYERS_OF_L
         long_term = next(opinion for opinion in opinions if opinion is not None)
-        return AotTracker(network, self.remember_every, self.remember_most if long_term else 0)
+        return AotModel(network, self.remember_every, self.remember_most if long_term else 0)
 
     @property
     def _checkpoint(self) -> Checkpoint:

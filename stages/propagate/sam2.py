@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from sayseg.stages.checkpoint import Weights
-from sayseg.stages.propagate.pursuit import Tracker
 from sayseg.stages.propagate.step import Propagate
+from sayseg.stages.propagate.tracker import TrackingModel
 from sayseg.stages.runtime import Runtime
-from sayseg.stages.step import Memory
+from sayseg.stages.step import Cache
 from sayseg.weights.catalogue import SAM2
 
 
@@ -28,11 +28,11 @@ class Sam2Propagate(Propagate, frozen=True):
     def weights(self) -> Sequence[Weights]:
         return [SAM2[self.propagate]]
 
-    def identity(self, memory: Memory) -> Any:
+    def identity(self, cache: Cache) -> Any:
         return [self.version, str(SAM2[self.propagate]), self.side, self.zoom, self.background_stride]
 
-    def tracker(self, runtime: Runtime) -> Tracker[Any]:
-        from sayseg.stages.propagate.sam2_tracker import Sam2Tracker
+    def tracking_model(self, runtime: Runtime) -> TrackingModel[Any]:
+        from sayseg.stages.propagate.sam2_tracker import Sam2Model
         from sayseg.stages.sam2 import load_sam2
 
-        return Sam2Tracker(runtime.load(load_sam2, self.propagate), self.side, self.zoom, self.background_stride)
+        return Sam2Model(runtime.load(load_sam2, self.propagate), self.side, self.zoom, self.background_stride)

@@ -11,19 +11,19 @@ from sayseg.stages.mask import Mask, Pixels
 from sayseg.stages.propagate.serialising import from_bytes, to_bytes
 from sayseg.stages.propagate.window import Window
 from sayseg.stages.video import Picture
-from sayseg.third_party.pixels import cut
-from sayseg.third_party.sam2.follower import Follower
-from sayseg.third_party.sam2.memory import Reading, prepare
+from sayseg.third_party.pixels import logits_to_mask
+from sayseg.third_party.sam2.memory import PreparedFrame, prepare
 from sayseg.third_party.sam2.network import Prediction, Sam2
+from sayseg.third_party.sam2.tracker_state import TrackerState
 
 _WINDOWS = 16  # of one frame that are kept encoded
 
-Frame = Callable[[Window], Reading]
+Frame = Callable[[Window], PreparedFrame]
 """Encodes a window of a frame, once for all the objects that look through it."""
 
 
 @dataclass(frozen=True)
-class Sam2Tracker:
+class Sam2Model:
     network: Sam2
     side: int
     zoom: bool
@@ -35,39 +35,42 @@ class Sam2Tracker:
             lambda window: prepare(attention, self.network.encode(pixels[window.part], self.side))
         )
 
-    def follow(self, frame: Frame, seed: Pixels) -> "_State":
-        window = self.window(mask := Mask.encode(seed, 1))
-        inside = torch.tensor(seed[window.part], device=self.network.device)
-        return _State(self, Follower.start(self.network, frame(window), inside, self.background_stride), mask)
-
-    def resume(self, saved: bytes) -> "_State":
-        state = from_bytes(saved, self.network.device)
-        return _State(self, Follower.from_state_dict(self.network, self.background_stride, state), Mask(*state["last"]))
+    def new_tracker(self) -> Sam2Tracker:
+        return Sam2Tracker(self)
 
     def window(self, mask: Mask) -> Window:
         return Window.around(mask) if self.zoom else Window.whole(mask.size)
 
 
-@dataclass
-class _State:
-    tracker: Sam2Tracker
-    follower: Follower
-    last: Mask
+class Sam2Tracker:
+    def __init__(self, model: Sam2Model) -> None:
+        self._model, self._network = model, model.network
 
-    def step(self, frame: Frame) -> Mask:
-        for window in self.tracker.window(self.last), Window.whole(self.last.size):
-            found = self.follower.predict(frame(window))
-            self.last = _pasted(found, window)
-            if window.holds(self.last):
+    def step(self, frame: Frame, prompt: Pixels | None = None) -> Mask:
+        if prompt is not None:
+            self._last = Mask.encode(prompt, 1)
+            window = self._model.window(self._last)
+            inside = torch.tensor(prompt[window.part], device=self._network.device)
+            self._state = TrackerState.start(self._network, frame(window), inside, self._model.background_stride)
+            return self._last
+        for window in self._model.window(self._last), Window.whole(self._last.size):
+            found = self._state.predict(frame(window))
+            self._last = _pasted(found, window)
+            if window.holds(self._last):
                 break
-        self.follower.remember(frame(window), found)
-        return self.last
+        self._state.remember(frame(window), found)
+        return self._last
 
     def save(self) -> bytes:
-        return to_bytes(self.follower.state_dict() | {"last": astuple(self.last)})
+        return to_bytes(self._state.state_dict() | {"last": astuple(self._last)})
+
+    def load(self, saved: bytes) -> None:
+        state = from_bytes(saved, self._network.device)
+        self._state = TrackerState.from_state_dict(self._network, self._model.background_stride, state)
+        self._last = Mask(*state["last"])
 
 
 def _pasted(found: Prediction, window: Window) -> Mask:
     pixels = np.zeros(window.size, bool, order="F")
-    pixels[window.part] = cut(found.logits, pixels[window.part].shape)
+    pixels[window.part] = logits_to_mask(found.logits, pixels[window.part].shape)
     return Mask.encode(pixels, float(found.presence.sigmoid() * found.quality))

@@ -9,15 +9,15 @@ from pydantic import field_validator
 from sayseg.errors import InputError
 from sayseg.stages.listen import listener
 from sayseg.stages.listen.bridge_file import about
-from sayseg.stages.listen.space import Space
+from sayseg.stages.listen.text_encoder import TextEncoder
 from sayseg.stages.query import Query
 from sayseg.stages.refer import wording
 from sayseg.stages.refer.constants import digest_of_constants
-from sayseg.stages.step import Scene, Step
+from sayseg.stages.step import Step, StepContext
 from sayseg.weights.catalogue import BRIDGES, HubModel
 
 if TYPE_CHECKING:
-    from sayseg.stages.listen.bridge import Understanding
+    from sayseg.stages.listen.bridge import BridgedQuery
 
 BRIDGE = "stbridge"
 LISTEN = (*listener.LISTENERS, BRIDGE)
@@ -49,29 +49,29 @@ class Refer(Step, frozen=True):
     def ear(self) -> HubModel:
         return listener.LISTENERS[self._listener]
 
-    def recording_key(self, scene: Scene, query: Query) -> Any:
+    def recording_key(self, context: StepContext, query: Query) -> Any:
         """Return what decides how a spoken query is understood, or None for a typed query."""
         if query.recording is None:
             if query.text is None:
                 raise InputError("it has neither text nor a recording")
             return None
         # What was heard is not known yet, so the key holds the rules that will tidy it.
-        key = [listener.decided_by(self._listener, Path(query.recording), scene.memory), digest_of_constants(wording)]
-        return [key, _BRIDGE_VERSION, scene.memory.digest([self.bridge])] if self.bridge else key
+        key = [listener.cache_key(self._listener, Path(query.recording), context.cache), digest_of_constants(wording)]
+        return [key, _BRIDGE_VERSION, context.cache.digest([self.bridge])] if self.bridge else key
 
-    def guesses(self, scene: Scene, query: Query) -> Mapping[str, float]:
+    def guesses(self, context: StepContext, query: Query) -> Mapping[str, float]:
         """Return what was perhaps said, with log probabilities, the likeliest first. A typed query has none."""
         if query.recording is None:
             return {}
-        return listener.require_speech(self._listener, Path(query.recording), scene.memory, scene.runtime).guesses
+        return listener.require_speech(self._listener, Path(query.recording), context.cache, context.runtime).guesses
 
-    def bridged(self, scene: Scene, query: Query, space: Callable[[], Space]) -> "Understanding | None":
+    def bridged(self, context: StepContext, query: Query, space: Callable[[], TextEncoder]) -> BridgedQuery | None:
         """Return what the bridge makes of a query, or None if it is typed or the step listens with a recogniser."""
         if query.recording is None or self.bridge is None:
             return None
         from sayseg.stages.listen.bridge import understand
 
-        return understand(self.bridge, Path(query.recording), space(), scene.memory, scene.runtime)
+        return understand(self.bridge, Path(query.recording), space(), context.cache, context.runtime)
 
     @property
     def _listener(self) -> str:

@@ -38,7 +38,7 @@ def aot(
     """Train AOT or DeAOT. The defaults are the published recipe's."""
     with explained():
         require_extra("accelerate", "tensorboard")
-        from sayseg.pipeline.cache import Cache
+        from sayseg.pipeline.cache import DiskCache
         from sayseg.pipeline.training.aot import AotTask, Settings
         from sayseg.pipeline.training.labelled import labelled_videos
         from sayseg.pipeline.training.trainer import Plan, train
@@ -47,7 +47,7 @@ def aot(
         from sayseg.stages.runtime import Runtime
         from sayseg.third_party.aot.network import Size
 
-        cache, epochs = Cache(work_of(out) / "cache"), next(n for n in range(_VALIDATIONS, 0, -1) if steps % n == 0)
+        cache, epochs = DiskCache(work_of(out) / "cache"), next(n for n in range(_VALIDATIONS, 0, -1) if steps % n == 0)
         videos = [video for root in data for video in labelled_videos(root, split, cache)]
         names = {*picked([video.pictures.name for video in videos], only or ())}
         begin, size = (

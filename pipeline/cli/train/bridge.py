@@ -45,7 +45,7 @@ def bridge(
     """Train STBridge: noisy speech into a frozen referrer's text space. The defaults are the paper's."""
     with explained():
         require_extra("accelerate", "tensorboard", *["piper"] * (speech_dir is None))
-        from sayseg.pipeline.datasets.find import open_dataset
+        from sayseg.pipeline.inputs.datasets.find import open_dataset
         from sayseg.pipeline.training.bridge import Modules
         from sayseg.pipeline.training.bridge_setup import BridgeSetup
         from sayseg.pipeline.training.trainer import Plan, train

@@ -51,8 +51,8 @@ def referformer(
     """Train ReferFormer as its authors do or, from --start, fine-tune it as the 2022 winner did."""
     with explained():
         require_extra("accelerate", "tensorboard")
-        from sayseg.pipeline.cache import Cache
-        from sayseg.pipeline.datasets.find import open_dataset
+        from sayseg.pipeline.cache import DiskCache
+        from sayseg.pipeline.inputs.datasets.find import open_dataset
         from sayseg.pipeline.training.referformer import ReferFormerTask, Settings
         from sayseg.pipeline.training.trainer import Plan, train
         from sayseg.pipeline.video.finding import picked
@@ -68,7 +68,7 @@ def referformer(
             open_dataset(data, split),
         )
         videos = picked([*dataset.videos], only or ())
-        task = partial(ReferFormerTask, dataset, videos, pictures or (), settings, Cache(work_of(out) / "cache"))
+        task = partial(ReferFormerTask, dataset, videos, pictures or (), settings, DiskCache(work_of(out) / "cache"))
         drops = math.ceil(epochs / 2), math.ceil(5 * epochs / 6)
         plan = Plan(epochs, batch, rate, weight_decay=5e-4, seed=seed, clip=0.1, per_pass=per_pass, drops=drops)
         train(task, plan, out, work_of(out), Runtime(device, precision))

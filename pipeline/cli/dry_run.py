@@ -1,0 +1,66 @@
+"""What a run would do, without doing it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from sayseg.errors import InputError
+from sayseg.pipeline.cache import DiskCache
+from sayseg.pipeline.execution.jobs import Work
+from sayseg.pipeline.execution.request import Request
+from sayseg.pipeline.execution.runner import Runner
+from sayseg.pipeline.inputs.model_zoo import is_here, needs
+from sayseg.pipeline.outputs.layout import require_claimable
+from sayseg.pipeline.outputs.replaced import replaced
+from sayseg.pipeline.outputs.results import Results
+from sayseg.weights.catalogue import HubModel
+
+
+class _Untouched(DiskCache):
+    """Reads a cache, and writes elsewhere."""
+
+    def __init__(self, root: Path | None, scratch: Path) -> None:
+        super().__init__(scratch)
+        self._real = DiskCache(root or scratch)
+
+    def path(self, kind: str, key: str, suffix: str = ".json") -> Path:
+        real = self._real.path(kind, key, suffix)
+        return real if real.exists() else super().path(kind, key, suffix)
+
+
+def preview(request: Request, work: Work) -> Iterator[str]:
+    """Yield lines for a person. Nothing is downloaded, computed or written."""
+    if request.out:
+        require_claimable(request.out)
+    earlier = Results.open(request.out).stored if request.out else {}
+    steps, cached, totals = request.recipe.steps, Counter[str](), Counter[str]()
+    with TemporaryDirectory(prefix="sayseg-") as scratch:
+        cache = _Untouched(request.cache_folder, Path(scratch))
+        runner = Runner(request.recipe, cache, request.runtime)
+        for job in work.jobs:
+            try:
+                _, video = request.span.of(partial(job.open, cache))
+                queries = [request.noise.added(q, cache) for q in job.queries] if request.noise else job.queries
+            except InputError as error:
+                yield f"{job.name}: would fail: {error}"
+                continue
+            here, errors = runner.cached(video, queries)
+            count = len(queries) - len(errors)
+            due = ", ".join(f"{name} for {count - here[name]}" for name in steps if here[name] < count)
+            plan = f"to compute: {due}" if due else "all cached"
+            yield f"{job.name}: frames {len(video.frames)}, queries {count}, {plan}"
+            yield from (f"{job.name}/{id_}: would fail: {error}" for id_, error in errors.items())
+            stored = earlier.get(job.name)
+            if lost := stored and replaced(stored.record, job, work.settings, request.add, None):
+                yield f"{job.name}: would replace {lost}"
+            cached.update(here)
+            totals.update(queries=count, masks=count * len(video.frames), overlays=1, tracks=1)
+    yield ""
+    yield from (f"step {name}: {cached[name]} cached, {totals['queries'] - cached[name]} to compute" for name in steps)
+    files = ", ".join(f"{totals[kind]} in {kind}/" for kind in (*request.written, "tracks"))
+    yield f"files in {request.out}: {files}, results.json and the report"
+    missing = [weights for weights in needs(request.recipe) if not is_here(weights)]
+    names = [w.repository if isinstance(w, HubModel) else w.name for w in missing]
+    yield f"weights missing: {', '.join(names) or 'none'}"

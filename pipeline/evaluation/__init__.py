@@ -1,0 +1,1 @@
+"""Scoring, comparing and submitting a run's results."""

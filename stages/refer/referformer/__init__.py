@@ -1,0 +1,1 @@
+"""ReferFormer (Wu et al. 2022) as a referrer."""

@@ -1,0 +1,105 @@
+"""Referring by ReferFormer."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from pydantic import Field
+
+from sayseg.errors import InputError
+from sayseg.stages.checkpoint import Checkpoint, Weights
+from sayseg.stages.mask import Mask
+from sayseg.stages.query import Query
+from sayseg.stages.refer.step import Refer
+from sayseg.stages.refer.wording import description
+from sayseg.stages.step import StepContext
+from sayseg.stages.track import Track
+from sayseg.weights.catalogue import ROBERTA_TOKENIZER
+
+if TYPE_CHECKING:
+    from sayseg.stages.refer.referformer.roberta import Roberta
+    from sayseg.third_party.referformer.text import Text
+
+
+class ReferFormerRefer(Refer, frozen=True):
+    refer: str | Path
+    window: int = Field(36, ge=1)
+    """A longer video goes in runs of this many frames, each choosing its own slot."""
+    short_side: int | None = Field(None, ge=32, le=1440)
+    """By default, what the network was trained at."""
+    absent_below: float = Field(0.0, ge=0, le=1)
+    """A frame whose score is lower is left empty."""
+    verbatim: bool = False
+    """Whether the text is read as it is, with its capitals and manners."""
+
+    version: ClassVar[int] = 1
+    text_encoder: ClassVar[str] = "roberta"
+
+    @property
+    def weights(self) -> Sequence[Weights]:
+        return [self._checkpoint.weights, ROBERTA_TOKENIZER, self.ear]
+
+    def check(self) -> None:
+        self._checkpoint.check()
+
+    def cache_key(self, context: StepContext, query: Query) -> Any:
+        said = self.recording_key(context, query) or self._read(query.text or "")
+        settings = [self.window, self.short_side, self.absent_below, self.verbatim]
+        return ["referformer", self.version, context.cache.digest([self._checkpoint.file]), settings, said]
+
+    def run(self, context: StepContext, queries: Sequence[Query]) -> Iterator[tuple[Query, Track | InputError]]:
+        from sayseg.stages.refer.referformer.predictor import load_predictor
+
+        video, length = context.video, len(context.video.frames)
+        predictor = context.runtime.load(load_predictor, *self._checkpoint.stamped)
+        texts, notes = {}, {}
+        for query in queries:
+            try:
+                texts[query], heard = self._understand(context, query, predictor.roberta)
+                notes[query] = {"heard": heard} if heard else {}
+            except InputError as error:
+                yield query, error
+        masks: dict[Query, dict[int, Mask]] = {query: {} for query in texts}
+        rivals: dict[Query, list[Any]] = {query: [] for query in texts}
+        done, total = 0, length * len(texts)
+        pictures = video.read(range(length))
+        for start in range(0, length if texts else 0, self.window):
+            context.progress(done, total)
+            frames = range(start, min(start + self.window, length))
+            with context.runtime.computing():
+                features = predictor.encode_clip(
+                    (next(pictures) for _ in frames), self.short_side or predictor.network.size.short_side
+                )
+                for query, text in texts.items():
+                    found, candidates = predictor.detect(features, text, video.size)
+                    masks[query] |= zip(frames, map(self._if_present, found), strict=True)
+                    rivals[query] += candidates
+                    context.progress(done := done + len(frames), total)
+                del features  # before the next is made
+        for query in texts:
+            track = Track(video.size, length, masks[query])
+            lost = {} if track.keyframe is None else {"candidates": rivals[query][track.keyframe]}
+            yield query, replace(track, notes=notes[query] | lost)
+
+    def _understand(self, context: StepContext, query: Query, roberta: Roberta) -> tuple[Text, str | None]:
+        import torch
+
+        bridged = self.bridged(context, query, partial(roberta.space, context.cache, context.runtime))
+        heard = bridged.words if bridged else next(iter(self.guesses(context, query)), None)
+        with context.runtime.computing():
+            if bridged:
+                return roberta.text_of(torch.tensor(bridged.states)), heard
+            return roberta.read(self._read(heard or query.text or "")), heard
+
+    @property
+    def _checkpoint(self) -> Checkpoint:
+        return Checkpoint(self.refer, "refer")
+
+    def _read(self, text: str) -> str:
+        plain = description(text)  # also refuses a query without words
+        return text if self.verbatim else plain
+
+    def _if_present(self, mask: Mask) -> Mask:
+        return mask if mask.confidence >= self.absent_below else Mask.empty(mask.size, mask.confidence)

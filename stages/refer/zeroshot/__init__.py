@@ -1,0 +1,1 @@
+"""The default referrer, which needs no training on referring expressions."""
