@@ -3,20 +3,15 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from sayseg.pipeline.execution.batch import Progress, run_batch
-from sayseg.pipeline.execution.jobs import work_for
-from sayseg.pipeline.execution.request import Request
-from sayseg.pipeline.inputs.noise import Noise
-from sayseg.pipeline.inputs.queries import QueryInput
-from sayseg.pipeline.inputs.recipe import DEFAULT, Changes, load_recipe
+from sayseg.pipeline.execution.jobs import build_batch
+from sayseg.pipeline.execution.request import Request, as_list
+from sayseg.pipeline.inputs.recipe import DEFAULT
 from sayseg.pipeline.outputs.answer import Answer
 from sayseg.pipeline.outputs.layout import OPTIONAL
-from sayseg.pipeline.video.part import Moment, Span
+from sayseg.pipeline.video.part import Moment
 from sayseg.stages.fuse import Threshold
 from sayseg.stages.query import Query
-from sayseg.stages.runtime import Runtime
 from sayseg.stages.video import Picture
 
 Paths = str | Path | Sequence[str | Path]
@@ -65,41 +60,9 @@ def run(
 
     Raises ``UsageError`` for a wrong request. A video or query that fails gives an answer with ``error`` set.
     """
-    table, own = (Path(queries), ()) if isinstance(queries, str | Path) else (None, queries)
-    said: list[QueryInput] = [*_strings(text), *map(Path, _several(speech)), *own]
-    request = Request(
-        source if isinstance(source, np.ndarray) else Path(source),
-        load_recipe(recipe, Changes(listen, _several(refer), propagate, thr, thr_s, until, group)),
-        said,
-        _path(out),
-        _path(cache),
-        _path(speech_dir),
-        split,
-        same_target,
-        Runtime(device, precision),
-        Noise.given(noise, snr, seed),
-        table,
-        _strings(only),
-        _strings(write),
-        _path(corrections),
-        Span.given(start, end),
-        shard,
-        workers,
-        ray,
-        add,
-    )
-    work = work_for(request)
-    finished = {answers[0].video: answers for answers in run_batch(request, work, progress)}
-    return [answer for job in work.jobs for answer in finished[job.name]]
-
-
-def _strings(given: str | Sequence[str]) -> Sequence[str]:
-    return [given] if isinstance(given, str) else given
-
-
-def _several(paths: Paths) -> Sequence[str | Path]:
-    return [paths] if isinstance(paths, str | Path) else paths
-
-
-def _path(path: str | Path | None) -> Path | None:
-    return None if path is None else Path(path)
+    options = locals()
+    table, own_queries = (queries, ()) if isinstance(queries, str | Path) else (None, queries)
+    said = [*as_list(text), *map(Path, as_list(speech)), *own_queries]
+    batch = build_batch(Request.from_options(options | {"said": said, "table": table}))
+    finished = {answers[0].video: answers for answers in run_batch(batch, progress)}
+    return [answer for job in batch.jobs for answer in finished[job.name]]

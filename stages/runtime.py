@@ -26,7 +26,7 @@ _computing = RLock()
 class Runtime:
     device: str = "auto"
     precision: str = "float32"
-    turn: int | None = None
+    worker_index: int | None = None
     """Which of a machine's workers this is. They take its GPUs in turn."""
 
     def __post_init__(self) -> None:
@@ -53,8 +53,8 @@ class Runtime:
         device = present[0] if self.device == "auto" else self.device
         if device not in present:
             raise UsageError(f"there is no device {device!r} here, only {', '.join(present)}")
-        if device == "cuda" and self.turn is not None:
-            device = gpus[self.turn % len(gpus)]
+        if device == "cuda" and self.worker_index is not None:
+            device = gpus[self.worker_index % len(gpus)]
         if (device, self.precision) == ("cpu", "bfloat16") and not (
             torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
         ):

@@ -121,7 +121,7 @@ def test_pairs_are_refused_where_they_would_mix_objects(objects, folder, outcome
 
 def test_noise_is_seeded_and_errors_name_the_users_recording(monkeypatch):
     heard = []
-    monkeypatch.setattr(listener, "hearing", lambda _, file, *rest: heard.append(read_sound(file)))
+    monkeypatch.setattr(listener, "_listen", lambda _, recording, cache, runtime: heard.append(recording.read(cache)))
     tone = save_sound("tone.wav", 0.5 * np.sin(np.arange(RATE) / 9))
     save_sound("noise/hiss/1.wav", np.random.default_rng(0).normal(0, 0.1, 3 * RATE))
     for snr, seed in (10, 0), (10, 0), (10, 1), (30, 0):

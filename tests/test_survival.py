@@ -14,7 +14,7 @@ import pytest
 import torch
 
 import sayseg
-from sayseg.pipeline.execution.pool import TRIES, Died, Seat, share
+from sayseg.pipeline.execution.pool import TRIES, WorkerDied, run_in_pool
 from sayseg.stages.propagate.sam2 import Sam2Propagate
 
 from samples import ColourTracker, clip, save_frames, save_movie
@@ -131,7 +131,7 @@ def killing_one(is_worker):
 
 def test_workers_do_the_longest_first_and_outlive_a_killed_one():
     run("unbroken", propagate="none")
-    kill, killed = killing_one(lambda child: "spawn_main" in " ".join(child.cmdline()))
+    kill, killed = killing_one(lambda child: "popen_loky" in " ".join(child.cmdline()))
     order = []
     answers = run("out", propagate="none", workers=2, progress=lambda now: (order.append(now.video), kill(now)))
     assert (len(killed), order[1] in "45", answers[0].video) == (1, True, "0")
@@ -147,16 +147,17 @@ def test_a_workers_usage_error_ends_the_run():
 def test_a_video_that_kills_every_worker_is_given_up_and_others_are_retried():
     tries = []
 
-    class Frail(Seat):
-        fill = clear = lambda self: None
+    class Frail:
+        def wait_until_ready(self):
+            pass
 
-        def do(self, number):
+        def run(self, number):
             tries.append(number)
             if number == 1 or (number, tries.count(number)) == (2, 1):
-                raise Died
+                raise WorkerDied
             return number
 
-    assert sorted(share([Frail(), Frail()], range(4), lambda number, why: -number)) == [-1, 0, 2, 3]
+    assert sorted(run_in_pool([Frail(), Frail()], range(4), lambda number, why: -number)) == [-1, 0, 2, 3]
     assert tries.count(1) == TRIES
 
 

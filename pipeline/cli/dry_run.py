@@ -8,8 +8,7 @@ from tempfile import TemporaryDirectory
 
 from sayseg.errors import InputError
 from sayseg.pipeline.cache import DiskCache
-from sayseg.pipeline.execution.jobs import Work
-from sayseg.pipeline.execution.request import Request
+from sayseg.pipeline.execution.jobs import Batch
 from sayseg.pipeline.execution.runner import Runner
 from sayseg.pipeline.inputs.model_zoo import is_here, needs
 from sayseg.pipeline.outputs.layout import require_claimable
@@ -18,7 +17,7 @@ from sayseg.pipeline.outputs.results import Results
 from sayseg.weights.catalogue import HubModel
 
 
-class _Untouched(DiskCache):
+class _ReadOnlyCache(DiskCache):
     """Reads a cache, and writes elsewhere."""
 
     def __init__(self, root: Path | None, scratch: Path) -> None:
@@ -30,30 +29,32 @@ class _Untouched(DiskCache):
         return real if real.exists() else super().path(kind, key, suffix)
 
 
-def preview(request: Request, work: Work) -> Iterator[str]:
+def describe(batch: Batch) -> Iterator[str]:
     """Yield lines for a person. Nothing is downloaded, computed or written."""
+    request = batch.request
     if request.out:
         require_claimable(request.out)
     earlier = Results.open(request.out).stored if request.out else {}
     steps, cached, totals = request.recipe.steps, Counter[str](), Counter[str]()
     with TemporaryDirectory(prefix="sayseg-") as scratch:
-        cache = _Untouched(request.cache_folder, Path(scratch))
-        runner = Runner(request.recipe, cache, request.runtime)
-        for job in work.jobs:
+        cache = _ReadOnlyCache(request.cache_folder, Path(scratch))
+        runner = Runner(request.recipe, cache, request.runtime, dry_run=True)
+        for job in batch.jobs:
             try:
                 _, video = request.span.of(partial(job.open, cache))
-                queries = [request.noise.added(q, cache) for q in job.queries] if request.noise else job.queries
             except InputError as error:
                 yield f"{job.name}: would fail: {error}"
                 continue
-            here, errors = runner.cached(video, queries)
-            count = len(queries) - len(errors)
+            answers = runner.answer(video, job.queries, lambda step, done, total: None)
+            errors = {answer.query.id: answer.error for answer in answers if answer.error}
+            here = Counter(name for answer in answers if not answer.error for name in answer.steps)
+            count = len(answers) - len(errors)
             due = ", ".join(f"{name} for {count - here[name]}" for name in steps if here[name] < count)
             plan = f"to compute: {due}" if due else "all cached"
             yield f"{job.name}: frames {len(video.frames)}, queries {count}, {plan}"
             yield from (f"{job.name}/{id_}: would fail: {error}" for id_, error in errors.items())
             stored = earlier.get(job.name)
-            if lost := stored and replaced(stored.record, job, work.settings, request.add, None):
+            if lost := stored and replaced(stored.record, job, batch.settings, request.add, None):
                 yield f"{job.name}: would replace {lost}"
             cached.update(here)
             totals.update(queries=count, masks=count * len(video.frames), overlays=1, tracks=1)

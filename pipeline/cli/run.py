@@ -63,9 +63,12 @@ def run(
         str | None, Option(metavar="NAME|FILE", help="A speech recogniser, stbridge, or a bridge.")
     ] = None,
     refer: Annotated[
-        list[str] | None, Option(metavar="NAME|FILE|MASK_DIR", help="What finds the object. Several are voted.")
+        list[str] | None,
+        Option(metavar="NAME|FILE|MASK_DIR|MODULE:CLASS", help="What finds the object. Several are voted."),
     ] = None,
-    propagate: Annotated[str | None, Option(metavar="NAME|FILE|none", help="What follows the object.")] = None,
+    propagate: Annotated[
+        str | None, Option(metavar="NAME|FILE|MODULE:CLASS|none", help="What follows the object.")
+    ] = None,
     thr: Annotated[
         str | None, Option(metavar="VOTES", help="Votes a pixel needs: a count, a share, half or majority.")
     ] = None,
@@ -80,44 +83,20 @@ def run(
     dry_run: Annotated[bool, Option("--dry-run", help="Show what is cached, due and missing, and stop.")] = False,
 ) -> None:
     """Segment the objects that the queries mean. Queries are numbered from 0 in the order given."""
-    from sayseg.pipeline.cli.dry_run import preview
+    from sayseg.pipeline.cli.dry_run import describe
     from sayseg.pipeline.cli.watch import watch
-    from sayseg.pipeline.execution.jobs import work_for
+    from sayseg.pipeline.execution.jobs import build_batch
     from sayseg.pipeline.execution.request import Request
-    from sayseg.pipeline.inputs.noise import Noise
-    from sayseg.pipeline.inputs.recipe import Changes, load_recipe
     from sayseg.pipeline.outputs.layout import OPTIONAL
-    from sayseg.pipeline.video.part import Span
-    from sayseg.stages.runtime import Runtime
 
     given: dict[str, Iterator[str | Path]] = {"text": iter(text or ()), "speech": iter(speech or ())}
     said = [next(given[kind]) for kind in context.meta["order"]]
+    parsed = {"said": said, "table": queries, "write": write or OPTIONAL, "thr": _number(thr), "thr_s": _number(thr_s)}
     with explained():
-        steps = load_recipe(recipe, Changes(listen, refer or (), propagate, _number(thr), _number(thr_s), until, group))
-        request = Request(
-            source,
-            steps,
-            said,
-            out,
-            cache,
-            speech_dir,
-            split,
-            same_target,
-            Runtime(device, precision),
-            Noise.given(noise, snr, seed),
-            queries,
-            only or (),
-            write or OPTIONAL,
-            corrections,
-            Span.given(start, end),
-            shard,
-            workers,
-            ray,
-            add,
-        )
+        batch = build_batch(Request.from_options(context.params | parsed))
         if not dry_run:
-            raise typer.Exit(watch(request, work_for(request)))
-        for line in preview(request, work_for(request)):
+            raise typer.Exit(watch(batch))
+        for line in describe(batch):
             typer.echo(line)
 
 

@@ -10,18 +10,17 @@ import typer
 from sayseg.pipeline.cli.progress import Display
 from sayseg.pipeline.cli.shared import Terminated
 from sayseg.pipeline.execution.batch import run_batch
-from sayseg.pipeline.execution.jobs import Work
-from sayseg.pipeline.execution.request import Request
+from sayseg.pipeline.execution.jobs import Batch
 from sayseg.pipeline.outputs.answer import Answer
 
 
-def watch(request: Request, work: Work) -> int:
+def watch(batch: Batch) -> int:
     """Return the exit status."""
     display, finished = Display(), 0
     failures: dict[tuple[str, str], list[str]] = defaultdict(list)
     try:
-        with display.running(), closing(run_batch(request, work, display.show)) as batch:
-            for answers in batch:
+        with display.running(), closing(run_batch(batch, display.show)) as videos:
+            for answers in videos:
                 finished += 1
                 for answer in answers:
                     if answer.error is not None:
@@ -29,7 +28,7 @@ def watch(request: Request, work: Work) -> int:
                 with display.paused():
                     typer.echo("\n".join(map(_summary, answers)))
     except KeyboardInterrupt as stop:
-        typer.echo(f"stopped after {finished} of {len(work.jobs)} videos: the same command does the rest", err=True)
+        typer.echo(f"stopped after {finished} of {len(batch.jobs)} videos: the same command does the rest", err=True)
         return 128 + (signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT)
     finally:
         if failures:

@@ -6,10 +6,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from sayseg.errors import UsageError
-from sayseg.pipeline.execution.provenance import has_new_masks, request_hashes, stamped
+from sayseg.pipeline.execution.provenance import has_new_masks, recorded_settings, request_hashes, stamped
 from sayseg.pipeline.execution.request import Request
 from sayseg.pipeline.inputs.datasets.find import find_dataset
 from sayseg.pipeline.inputs.datasets.grouping import Grouping, grouped
@@ -28,7 +26,8 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Work:
+class Batch:
+    request: Request
     jobs: Sequence[Job]
     """The videos that have queries."""
     settings: Settings
@@ -37,15 +36,14 @@ class Work:
     """The masks in the output folder that are given as corrections, as paths from that folder."""
 
 
-def work_for(request: Request) -> Work:
-    request.check()
+def build_batch(request: Request) -> Batch:
     source = request.path
     dataset = find_dataset(source, request.split) if source else None
     if request.split and not dataset:
         raise UsageError("--split needs a data set, and the input is none")
     own_queries = dataset is not None and not request.said and not request.table
     grouping: Grouping = ("obj_id" if request.same_target else request.recipe.group) if own_queries else "declared"
-    settings = request.settings(grouping, own_queries)
+    settings = recorded_settings(request, grouping, own_queries)
     everything = _with_queries(request, grouped(dataset, grouping) if dataset else _videos(request))
     names = {*picked([job.name for job in everything], request.only)}
     jobs = [job for job in everything if job.name in names]
@@ -75,7 +73,7 @@ def work_for(request: Request) -> Work:
         only_adds={job.name for job in jobs if job.name in earlier and _asks_only_anew(job, earlier[job.name])},
         outdated=[job.name for job in everything if job.name not in names and has_new_masks(stored.get(job.name))],
     )
-    return Work(ours, settings, plan, _read_in_output(request, jobs))
+    return Batch(request, ours, settings, plan, _read_in_output(request, jobs))
 
 
 def _asks_only_anew(job: Job, earlier: VideoRecord) -> bool:
@@ -83,7 +81,7 @@ def _asks_only_anew(job: Job, earlier: VideoRecord) -> bool:
 
 
 def _videos(request: Request) -> list[Job]:
-    if isinstance(request.source, np.ndarray):
+    if not isinstance(request.source, Path):
         video = FrameArray("video", request.source)
         return [Job(video.name, lambda _: video, stamp=video.digest)]
     written = [request.out / name for name in FOLDERS] if request.out else []

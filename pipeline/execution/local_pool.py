@@ -1,76 +1,81 @@
-"""Workers on this machine, each in a process of its own."""
+"""Workers on this machine. Each has a joblib executor of its own, so that one's death stops no other."""
 
-import multiprocessing
 import os
 import signal
-import traceback
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
+from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from multiprocessing.process import BaseProcess
 from threading import Lock, Thread
-from typing import Any, cast
+from typing import Any
+
+from joblib import cpu_count
+from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor, process_executor
 
 from sayseg.errors import SaysegError
-from sayseg.pipeline.execution.pool import Died, Seat
-from sayseg.pipeline.execution.worker import Done, Worker
+from sayseg.pipeline.execution.pool import RemoteWorker, WorkerDied
+from sayseg.pipeline.execution.worker import JobResult, Worker
 from sayseg.stages.allocator import tune_allocator
 
-_SPAWN = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
+_worker: Worker
+"""In a worker's process, that worker."""
 
 
-class Process(Seat):
-    def __init__(self, hire: Callable[[], Worker], threads: int) -> None:
-        self._hire, self._threads, self._lock, self._cleared = hire, threads, Lock(), False
-        self._process: BaseProcess | None = None
+@contextmanager
+def local_pool(make_worker: Callable[[int], Worker], count: int) -> Iterator[list[RemoteWorker]]:
+    threads = os.environ.get("OMP_NUM_THREADS", str(max(1, cpu_count() // count)))
+    lifeline, our_end = Pipe(duplex=False)  # it closes even if this process is killed
+    start = partial(ProcessPoolExecutor, 1, initializer=_set_up, initargs=(lifeline,), env={"OMP_NUM_THREADS": threads})
+    with lifeline, our_end, ExitStack() as stack:
+        yield [stack.enter_context(closing(_Process(start, partial(make_worker, n)))) for n in range(count)]
 
-    def fill(self) -> None:
+
+class _Process:
+    def __init__(self, start: Callable[[], Any], make_worker: Callable[[], Worker]) -> None:
+        self._start, self._make_worker = start, make_worker
+        self._executor, self._is_closed, self._lock = start(), False, Lock()
+
+    def wait_until_ready(self) -> None:
+        self._call(_make_worker, self._make_worker)
+
+    def run(self, number: int) -> JobResult:
+        return self._call(_run, number)
+
+    def close(self) -> None:
         with self._lock:
-            if self._cleared:
-                raise SaysegError("the run has ended")
-            self._pipe, theirs = _SPAWN.Pipe()
-            self._process = _SPAWN.Process(target=_serve, args=(theirs, self._threads), daemon=True)
-            self._process.start()
-            theirs.close()
-        self._ask(self._hire)
+            self._is_closed = True
+            self._executor.shutdown(kill_workers=True)
 
-    def do(self, number: int) -> Done:
-        return self._ask(number)
-
-    def clear(self) -> None:
-        with self._lock:
-            self._cleared = True
-            if self._process:
-                self._process.kill()
-                self._process.join()
-
-    def _ask(self, message: Any) -> Any:
+    def _call(self, function: Callable[[Any], Any], argument: Any) -> Any:
         try:
-            self._pipe.send(message)
-            reply = self._pipe.recv()
-        except (EOFError, OSError) as error:
-            raise Died('its process ended. A script must call sayseg.run under if __name__ == "__main__"') from error
-        if isinstance(reply, Exception):
-            raise reply
-        return reply
+            with self._lock:
+                if self._is_closed:
+                    raise SaysegError("the run has ended")
+                future = self._executor.submit(function, argument)
+            return future.result()
+        except BrokenProcessPool as error:
+            self._executor = self._start()  # its process starts with the first call
+            raise WorkerDied(str(error)) from error
 
 
-def _serve(pipe: Connection, threads: int) -> None:
+def _set_up(lifeline: Connection) -> None:
+    def end_with_parent() -> None:
+        with suppress(EOFError, OSError):
+            lifeline.recv()
+        os._exit(1)
+
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    os.environ.setdefault("OMP_NUM_THREADS", str(threads))
     tune_allocator()
-    Thread(target=_end_with_parent, daemon=True).start()
-    try:
-        worker = pipe.recv()()
-        pipe.send(None)
-        while True:
-            pipe.send(worker.do(pipe.recv()))
-    except EOFError, ConnectionError:
-        pass
-    except Exception as error:
-        error.add_note(traceback.format_exc())
-        pipe.send(error)
+    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize  # or joblib takes loaded models for a leak, and restarts
+    Thread(target=end_with_parent, daemon=True).start()
 
 
-def _end_with_parent() -> None:
-    cast(BaseProcess, multiprocessing.parent_process()).join()
-    os._exit(1)
+def _make_worker(make_worker: Callable[[], Worker]) -> None:
+    global _worker
+    _worker = make_worker()
+
+
+def _run(number: int) -> JobResult:
+    return _worker.run(number)

@@ -1,53 +1,59 @@
 """Sharing videos among long-lived workers, wherever they run."""
 
-from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 from queue import SimpleQueue
 from threading import Thread
+from typing import Protocol
 
 from sayseg.errors import SaysegError
-from sayseg.pipeline.execution.worker import Done
+from sayseg.pipeline.execution.worker import JobResult
 
 TRIES = 3
 
 
-class Died(Exception):
+class WorkerDied(Exception):
     """A worker's process is gone."""
 
 
-class Seat(ABC):
-    """A place for one worker, and for its successor if it dies."""
+class RemoteWorker(Protocol):
+    """A worker in another process. Both methods raise ``WorkerDied``."""
 
-    @abstractmethod
-    def fill(self) -> None:
-        """Start a worker, and wait until it is ready. Raises ``Died``."""
+    def wait_until_ready(self) -> None:
+        """A worker that has died is replaced first."""
 
-    @abstractmethod
-    def do(self, number: int) -> Done:
-        """Have it do a video. Raises ``Died``."""
-
-    @abstractmethod
-    def clear(self) -> None:
-        """Stop the worker at once, and start no other."""
+    def run(self, number: int) -> JobResult: ...
 
 
-_Event = tuple[int, Done | Exception]
-
-
-def share(seats: Sequence[Seat], order: Sequence[int], give_up: Callable[[int, str], Done]) -> Generator[Done]:
-    """Yield the videos as they are finished. One that outlives ``TRIES`` workers is given up."""
+def run_in_pool(
+    pool: Sequence[RemoteWorker], order: Sequence[int], give_up: Callable[[int, str], JobResult]
+) -> Generator[JobResult]:
+    """Yield the videos as they are finished. One on which ``TRIES`` workers die is given up."""
     waiting: SimpleQueue[int | None] = SimpleQueue()
-    events: SimpleQueue[_Event] = SimpleQueue()
+    events: SimpleQueue[tuple[int, JobResult | Exception]] = SimpleQueue()
     deaths, left = Counter[int](), len(order)
+
+    def feed(worker: RemoteWorker) -> None:
+        """A worker takes a video only once it is ready, so one on a lost machine holds nothing up."""
+        try:
+            _wait_for(worker)
+            for number in iter(waiting.get, None):
+                try:
+                    events.put((number, worker.run(number)))
+                except WorkerDied as death:
+                    events.put((number, death))
+                    _wait_for(worker)
+        except Exception as error:  # raised again where the run was called
+            events.put((-1, error))
+
     for number in order:
         waiting.put(number)
     try:
-        for seat in seats:
-            Thread(target=_attend, args=(seat, waiting, events), daemon=True).start()
+        for worker in pool:
+            Thread(target=feed, args=(worker,), daemon=True).start()
         while left:
             number, outcome = events.get()
-            if isinstance(outcome, Died):
+            if isinstance(outcome, WorkerDied):
                 deaths[number] += 1
                 if deaths[number] < TRIES:
                     waiting.put(number)
@@ -58,29 +64,14 @@ def share(seats: Sequence[Seat], order: Sequence[int], give_up: Callable[[int, s
             left -= 1
             yield outcome
     finally:
-        for seat in seats:
+        for _ in pool:
             waiting.put(None)
-            seat.clear()
 
 
-def _attend(seat: Seat, waiting: SimpleQueue[int | None], events: SimpleQueue[_Event]) -> None:
-    """A video is taken only once a worker is ready, so a seat on a lost machine holds nothing up."""
-    try:
-        _fill(seat)
-        for number in iter(waiting.get, None):
-            try:
-                events.put((number, seat.do(number)))
-            except Died as death:
-                events.put((number, death))
-                _fill(seat)
-    except Exception as error:  # raised again where the run was called
-        events.put((-1, error))
-
-
-def _fill(seat: Seat) -> None:
+def _wait_for(worker: RemoteWorker) -> None:
     for _ in range(TRIES):
         try:
-            return seat.fill()
-        except Died as death:
+            return worker.wait_until_ready()
+        except WorkerDied as death:
             cause = death
     raise SaysegError(f"a worker could not be started: {cause}")

@@ -1,44 +1,75 @@
-"""What a run records of the weights that it used and the files that it read."""
+"""What a run records of its settings, the weights that it used and the files that it read."""
 
 import os
+import platform
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
+from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
+from sayseg import __version__
 from sayseg.pipeline.cache import DiskCache, hash_of
+from sayseg.pipeline.execution.request import Request
 from sayseg.pipeline.files import stamp_of
+from sayseg.pipeline.inputs.datasets.grouping import Grouping
 from sayseg.pipeline.inputs.model_zoo import is_here
 from sayseg.pipeline.inputs.recipe import Recipe
-from sayseg.pipeline.outputs.records import Settings
+from sayseg.pipeline.outputs.records import Place, Settings
 from sayseg.pipeline.outputs.stored import Stored
 from sayseg.pipeline.video.finding import Job
 from sayseg.stages.checkpoint import Weights
 from sayseg.stages.picture_files import PICTURES
 from sayseg.stages.refer.masks import GivenMasks
 from sayseg.stages.runtime import Runtime
+from sayseg.stages.step import Step
 from sayseg.weights import store
 from sayseg.weights.catalogue import HubModel
 
+_LIBRARIES = "torch", "transformers", "av", "numpy"
 _INCIDENTAL = {"libraries", "written", "cache", "device", "weights"}  # the last two are not known yet
 
 
-class Provenance:
-    def __init__(self, recipe: Recipe, settings: Settings, cache: DiskCache) -> None:
-        self._weights = {name: weights for name, step in recipe.steps.items() if (weights := step.weights)}
-        self._settings, self._cache = settings, cache
+def recorded_settings(request: Request, grouping: Grouping, has_own_queries: bool) -> Settings:
+    """``has_own_queries`` is true of a data set whose queries are asked. Weights and device are added later."""
+    noise, steps, source = request.noise, request.recipe.steps, request.path
+    return Settings(
+        version=__version__,
+        libraries={"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}},
+        recipe={name: _as_recorded(step) for name, step in steps.items()},
+        step_versions={name: step.full_version for name, step in steps.items()},
+        weights={},
+        stopped_early=request.recipe.stopped_early,
+        grouping=grouping,
+        dataset=Place(root=str(source.resolve()), split=request.split) if source and has_own_queries else None,
+        speech_dir=str(request.speech_dir) if request.speech_dir else None,
+        noise={"folder": str(noise.folder), "snr": noise.snr, "seed": noise.seed} if noise else None,
+        part=asdict(request.span),
+        written=request.written,
+        cache=str(request.cache.resolve()) if request.cache else "cache",
+        precision=request.precision,
+        device=None,
+    )
 
-    def settings(self, runtime: Runtime) -> Settings:
-        """Complete the settings with what is known only once the models have been fetched and the device found."""
-        weights = {name: dict(map(self._named, each)) for name, each in self._weights.items()}
-        device = None if runtime.device == "auto" else runtime.device
-        return self._settings.model_copy(update={"weights": weights, "device": device})
 
-    def _named(self, weights: Weights) -> tuple[str, str | None]:
-        """Return the name, and the revision or a hash of the file."""
+def _as_recorded(step: Step) -> dict[str, Any]:
+    """A path below the working folder is recorded in one way, however it was typed."""
+    paths = {name: value for name, value in vars(step).items() if isinstance(value, Path)}
+    below = {name: str(path.relative_to(Path.cwd())) for name, path in paths.items() if path.is_relative_to(Path.cwd())}
+    return step.model_dump(mode="json", exclude_none=True) | below
+
+
+def completed_settings(settings: Settings, recipe: Recipe, runtime: Runtime, cache: DiskCache) -> Settings:
+    """Add what is known only once the models have been fetched and the device found."""
+
+    def name_and_revision(weights: Weights) -> tuple[str, str | None]:
         if isinstance(weights, HubModel):
             return weights.repository, weights.revision
         name, file = (str(weights), weights) if isinstance(weights, Path) else (weights.name, store.place(weights))
-        return name, self._cache.digest([file]) if is_here(weights) else None
+        return name, cache.digest([file]) if is_here(weights) else None
+
+    used = {name: dict(map(name_and_revision, each)) for name, step in recipe.steps.items() if (each := step.weights)}
+    return settings.model_copy(update={"weights": used, "device": None if runtime.device == "auto" else runtime.device})
 
 
 def request_hashes(recipe: Recipe, settings: Settings, jobs: Sequence[Job]) -> dict[str, str]:

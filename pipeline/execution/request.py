@@ -1,51 +1,109 @@
-"""What a user asks of a run."""
+"""What a user asks of a run. The command line and ``sayseg.run`` both fill it in by the names of their options."""
 
 import os
-import platform
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
-from importlib.metadata import version
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Self
 
-from sayseg import __version__
+from pydantic import BaseModel, Field, PlainValidator, SkipValidation, ValidationError
+
 from sayseg.errors import UsageError
-from sayseg.pipeline.inputs.datasets.grouping import Grouping
-from sayseg.pipeline.inputs.noise import Noise
+from sayseg.pipeline.files import explain
 from sayseg.pipeline.inputs.queries import QueryInput
-from sayseg.pipeline.inputs.recipe import Recipe
+from sayseg.pipeline.inputs.recipe import Changes, Recipe, load_recipe
 from sayseg.pipeline.outputs.layout import FOLDERS, OPTIONAL
-from sayseg.pipeline.outputs.records import Place, Settings
-from sayseg.pipeline.video.part import Span
+from sayseg.pipeline.video.part import Moment, Span
+from sayseg.stages.fuse import Threshold
+from sayseg.stages.listen.recording import Noise
 from sayseg.stages.refer.masks import GivenMasks
 from sayseg.stages.runtime import Runtime
-from sayseg.stages.step import Step
 from sayseg.stages.video import Picture
 
-_LIBRARIES = "torch", "transformers", "av", "numpy"
+
+def as_list(given: Any) -> list[Any]:
+    """An option that may be repeated also takes one value alone."""
+    return [given] if isinstance(given, str | os.PathLike) else [*(given or ())]
 
 
-@dataclass(frozen=True)
-class Request:
-    source: Path | Picture
-    recipe: Recipe
-    said: Sequence[QueryInput] = ()
-    out: Path | None = None
-    cache: Path | None = None
-    speech_dir: Path | None = None
-    split: str | None = None
-    same_target: bool = False
-    runtime: Runtime = field(default_factory=Runtime)
-    noise: Noise | None = None
-    table: Path | None = None
-    only: Sequence[str] = ()
-    write: Sequence[str] = OPTIONAL
-    corrections: Path | None = None
-    span: Span = field(default_factory=Span)
-    shard: str | None = None
-    workers: int | None = None
-    ray: str | None = None
-    add: bool = False
+type Several[T] = Annotated[list[T], PlainValidator(as_list)]
+
+
+class Request(BaseModel, frozen=True, arbitrary_types_allowed=True):
+    source: Annotated[Path | Picture, PlainValidator(lambda x: Path(x) if isinstance(x, str | os.PathLike) else x)]
+    said: SkipValidation[Sequence[QueryInput]]
+    """The typed and spoken queries, in the order that numbers them."""
+    table: Path | None
+    speech_dir: Path | None
+    corrections: Path | None
+    same_target: bool
+    split: str | None
+    only: Several[str]
+    start: SkipValidation[Moment | str | None]
+    end: SkipValidation[Moment | str | None]
+
+    recipe_name: SkipValidation[str | Path] = Field(alias="recipe")
+    listen: SkipValidation[str | None]
+    refer: Several[str | Path]
+    propagate: SkipValidation[str | None]
+    thr: SkipValidation[Threshold | None]
+    thr_s: SkipValidation[Threshold | None]
+    until: str | None
+    group: str | None
+    noise_folder: Path | None = Field(alias="noise")
+    snr: float | None
+    seed: int
+
+    out: Path | None
+    cache: Path | None
+    write: Several[str]
+    add: bool
+
+    device: str
+    precision: str
+    workers: int | None
+    ray: str | None
+    shard: str | None
+
+    @classmethod
+    def from_options(cls, options: Mapping[str, Any]) -> Self:
+        """Raise ``UsageError`` for all that can be seen to be wrong without opening a video."""
+        try:
+            request = cls.model_validate(options)
+        except ValidationError as error:
+            raise UsageError(explain(error)) from error
+        request._check()
+        return request
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        changes = Changes(
+            listen=self.listen,
+            refer=self.refer,
+            propagate=self.propagate,
+            thr=self.thr,
+            thr_s=self.thr_s,
+            until=self.until,
+            group=self.group,
+            noise=self.noise,
+        )
+        return load_recipe(self.recipe_name, changes)
+
+    @cached_property
+    def noise(self) -> Noise | None:
+        if self.noise_folder is None and self.snr is None:
+            return None
+        if self.noise_folder is None or self.snr is None or not abs(self.snr) <= 100:
+            raise UsageError("--noise and --snr go together, with decibels from -100 to 100")
+        return Noise(self.noise_folder, self.snr, self.seed)
+
+    @cached_property
+    def span(self) -> Span:
+        return Span.given(self.start, self.end)
+
+    @cached_property
+    def runtime(self) -> Runtime:
+        return Runtime(self.device, self.precision)
 
     @property
     def path(self) -> Path | None:
@@ -64,7 +122,15 @@ class Request:
     def mask_folders(self) -> list[Path]:
         return [step.refer for step in self.recipe.steps.values() if isinstance(step, GivenMasks)]
 
-    def check(self) -> None:
+    def require_outside_output(self, read: Iterable[str | Path]) -> None:
+        """Links are followed."""
+        written = tuple(f"{(self.out / name).resolve()}{os.sep}" for name in FOLDERS) if self.out else ()
+        for path in read if written else ():
+            if f"{os.path.realpath(path)}{os.sep}".startswith(written):
+                raise UsageError(f"this run would overwrite {path}, which it reads: use another --out")
+
+    def _check(self) -> None:
+        _ = self.recipe, self.runtime, self.span  # each checks its own options
         if self.workers is not None and self.workers < 1:
             raise UsageError("--workers takes a number from 1")
         if sum(map(bool, (self.speech_dir, self.said, self.table))) > 1:
@@ -73,44 +139,9 @@ class Request:
             raise UsageError("add keeps the queries of an output folder, and none was given")
         if unknown := {*self.write} - {*OPTIONAL, "none"}:
             raise UsageError(f"--write takes {', '.join(OPTIONAL)} or none, not {min(unknown)!r}")
-        noise = self.noise.folder if self.noise else None
-        read = [*filter(None, (self.path, self.table, self.corrections, self.speech_dir, noise)), *self.mask_folders]
+        files = self.path, self.table, self.corrections, self.speech_dir, self.noise_folder
+        read = [*filter(None, files), *self.mask_folders]
         for path in read:
             if not path.exists():
                 raise UsageError(f"{path} does not exist")
         self.require_outside_output(read)
-
-    def require_outside_output(self, read: Iterable[str | Path]) -> None:
-        """Links are followed."""
-        written = tuple(f"{(self.out / name).resolve()}{os.sep}" for name in FOLDERS) if self.out else ()
-        for path in read if written else ():
-            if f"{os.path.realpath(path)}{os.sep}".startswith(written):
-                raise UsageError(f"this run would overwrite {path}, which it reads: use another --out")
-
-    def settings(self, grouping: Grouping, has_own_queries: bool) -> Settings:
-        """``has_own_queries`` is true of a data set whose queries are asked. Weights and device are added later."""
-        noise, steps = self.noise, self.recipe.steps
-        return Settings(
-            version=__version__,
-            libraries={"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}},
-            recipe={name: _as_recorded(step) for name, step in steps.items()},
-            step_versions={name: step.full_version for name, step in steps.items()},
-            weights={},
-            stopped_early=self.recipe.stopped_early,
-            grouping=grouping,
-            dataset=Place(root=str(self.path.resolve()), split=self.split) if self.path and has_own_queries else None,
-            speech_dir=str(self.speech_dir) if self.speech_dir else None,
-            noise={"folder": str(noise.folder), "snr": noise.snr, "seed": noise.seed} if noise else None,
-            part=asdict(self.span),
-            written=self.written,
-            cache=str(self.cache.resolve()) if self.cache else "cache",
-            precision=self.runtime.precision,
-            device=None,
-        )
-
-
-def _as_recorded(step: Step) -> dict[str, Any]:
-    """A path below the working folder is recorded in one way, however it was typed."""
-    paths = {name: value for name, value in vars(step).items() if isinstance(value, Path)}
-    below = {name: str(path.relative_to(Path.cwd())) for name, path in paths.items() if path.is_relative_to(Path.cwd())}
-    return step.model_dump(mode="json", exclude_none=True) | below

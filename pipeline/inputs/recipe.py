@@ -14,6 +14,7 @@ from sayseg.errors import UsageError
 from sayseg.pipeline.files import explain
 from sayseg.pipeline.inputs.datasets.grouping import Grouping
 from sayseg.stages.fuse import Threshold, Vote
+from sayseg.stages.listen.recording import Noise
 from sayseg.stages.propagate.aot import AotPropagate
 from sayseg.stages.propagate.sam2 import Sam2Propagate
 from sayseg.stages.refer.masks import GivenMasks
@@ -58,6 +59,7 @@ class Changes:
     thr_s: Threshold | None = None
     until: str | None = None
     group: str | None = None
+    noise: Noise | None = None
 
 
 def load_recipe(recipe: str | Path, changes: Changes) -> Recipe:
@@ -68,7 +70,7 @@ def load_recipe(recipe: str | Path, changes: Changes) -> Recipe:
         if recipe != DEFAULT:
             raise UsageError(f"--refer and --propagate change the default recipe: make the change in {recipe} itself")
         tables = _rearranged(tables, changes)
-    settings = {"listen": changes.listen, "thr": changes.thr, "thr_s": changes.thr_s}
+    settings = {"listen": changes.listen, "noise": changes.noise, "thr": changes.thr, "thr_s": changes.thr_s}
     steps = {name: _step(name, table, home, settings) for name, table in tables.items()}
     last = [*steps][-1] if changes.until is None else changes.until
     uses_keyframes = any(step.uses_keyframes for step in steps.values())

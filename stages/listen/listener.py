@@ -1,12 +1,12 @@
 """Listening to a recording, whichever model does it. Results are cached, to serve any number of videos."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, Protocol
 
 from sayseg.errors import InputError
-from sayseg.stages.listen.audio import RATE, Speech, read_sound
+from sayseg.stages.listen.audio import RATE, Speech
 from sayseg.stages.listen.recognition import Recognition
+from sayseg.stages.listen.recording import Recording
 from sayseg.stages.runtime import Runtime
 from sayseg.stages.step import Cache
 from sayseg.weights.catalogue import WAV2VEC2, WHISPER
@@ -24,43 +24,41 @@ class Recogniser(Protocol):
         ...
 
 
-def cache_key(listener: str, recording: Path, cache: Cache) -> Any:
-    if not recording.is_file():
-        raise InputError(f"there is no recording {recording}")
-    return [_VERSION, str(LISTENERS[listener]), cache.digest([recording])]
+def cache_key(listener: str, recording: Recording, cache: Cache) -> Any:
+    return [_VERSION, str(LISTENERS[listener]), recording.cache_key(cache)]
 
 
-def transcript(listener: str, recording: Path, cache: Cache, runtime: Runtime) -> str:
+def transcript(listener: str, recording: Recording, cache: Cache, runtime: Runtime) -> str:
     """Return what a recording says, or nothing if nobody speaks."""
     heard = hearing(listener, recording, cache, runtime)
     return next(iter(heard.guesses)) if heard else ""
 
 
-def hearing(listener: str, recording: Path, cache: Cache, runtime: Runtime) -> Recognition | None:
+def hearing(listener: str, recording: Recording, cache: Cache, runtime: Runtime) -> Recognition | None:
     def compute() -> Any:
-        heard = _listen(listener, recording, runtime)
+        heard = _listen(listener, recording, cache, runtime)
         return heard.to_json() if heard else {}
 
     stored = cache.get_or_compute("hearings", [cache_key(listener, recording, cache), runtime.identity], compute)
     return Recognition.from_json(stored) if stored else None
 
 
-def require_speech(listener: str, recording: Path, cache: Cache, runtime: Runtime) -> Recognition:
+def require_speech(listener: str, recording: Recording, cache: Cache, runtime: Runtime) -> Recognition:
     if not (heard := hearing(listener, recording, cache, runtime)):
-        raise InputError(f"no speech was found in {recording}")
+        raise InputError(f"no speech was found in {recording.file}")
     return heard
 
 
-def _listen(listener: str, recording: Path, runtime: Runtime) -> Recognition | None:
+def _listen(listener: str, recording: Recording, cache: Cache, runtime: Runtime) -> Recognition | None:
     from sayseg.stages.listen.voice import VoiceDetector
     from sayseg.stages.listen.wav2vec2 import Wav2Vec2
     from sayseg.stages.listen.whisper import WhisperRecogniser
 
-    speech = runtime.load(VoiceDetector).speech_in(read_sound(recording))
+    speech = runtime.load(VoiceDetector).speech_in(recording.read(cache))
     if not len(speech.sound):
         return None
     if len(speech.sound) > _LONGEST_SPEECH * RATE:
-        raise InputError(f"{recording} holds over {_LONGEST_SPEECH} s of speech: cut it down to the query")
+        raise InputError(f"{recording.file} holds over {_LONGEST_SPEECH} s of speech: cut it down to the query")
     back_end: Callable[..., Recogniser] = WhisperRecogniser if listener in WHISPER else Wav2Vec2
     recogniser = runtime.load(back_end, LISTENERS[listener])
     with runtime.computing():

@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from pydantic import field_validator
+from pydantic import Field, InstanceOf, field_validator
 
 from sayseg.errors import InputError
 from sayseg.stages.listen import listener
 from sayseg.stages.listen.bridge_file import about
+from sayseg.stages.listen.recording import Noise, Recording
 from sayseg.stages.listen.text_encoder import TextEncoder
 from sayseg.stages.query import Query
 from sayseg.stages.refer import wording
@@ -29,6 +30,9 @@ class Refer(Step, frozen=True):
     listen: str | Path = listener.DEFAULT
     """A recogniser's name, "stbridge", or a bridge's file."""
 
+    noise: InstanceOf[Noise] | None = Field(None, exclude=True)
+    """Set by --noise, which a run records apart from its recipe."""
+
     text_encoder: ClassVar[str]
     """Which of the shipped bridges fits."""
 
@@ -46,7 +50,7 @@ class Refer(Step, frozen=True):
         return BRIDGES[self.text_encoder] if self.listen == BRIDGE else None
 
     @property
-    def ear(self) -> HubModel:
+    def speech_encoder(self) -> HubModel:
         return listener.LISTENERS[self._listener]
 
     def recording_key(self, context: StepContext, query: Query) -> Any:
@@ -56,14 +60,14 @@ class Refer(Step, frozen=True):
                 raise InputError("it has neither text nor a recording")
             return None
         # What was heard is not known yet, so the key holds the rules that will tidy it.
-        key = [listener.cache_key(self._listener, Path(query.recording), context.cache), digest_of_constants(wording)]
+        key = [listener.cache_key(self._listener, self._recording(query), context.cache), digest_of_constants(wording)]
         return [key, _BRIDGE_VERSION, context.cache.digest([self.bridge])] if self.bridge else key
 
     def guesses(self, context: StepContext, query: Query) -> Mapping[str, float]:
         """Return what was perhaps said, with log probabilities, the likeliest first. A typed query has none."""
         if query.recording is None:
             return {}
-        return listener.require_speech(self._listener, Path(query.recording), context.cache, context.runtime).guesses
+        return listener.require_speech(self._listener, self._recording(query), context.cache, context.runtime).guesses
 
     def bridged(self, context: StepContext, query: Query, space: Callable[[], TextEncoder]) -> BridgedQuery | None:
         """Return what the bridge makes of a query, or None if it is typed or the step listens with a recogniser."""
@@ -71,7 +75,10 @@ class Refer(Step, frozen=True):
             return None
         from sayseg.stages.listen.bridge import understand
 
-        return understand(self.bridge, Path(query.recording), space(), context.cache, context.runtime)
+        return understand(self.bridge, self._recording(query), space(), context.cache, context.runtime)
+
+    def _recording(self, query: Query) -> Recording:
+        return Recording(Path(str(query.recording)), self.noise)
 
     @property
     def _listener(self) -> str:

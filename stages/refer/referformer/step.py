@@ -39,7 +39,7 @@ class ReferFormerRefer(Refer, frozen=True):
 
     @property
     def weights(self) -> Sequence[Weights]:
-        return [self._checkpoint.weights, ROBERTA_TOKENIZER, self.ear]
+        return [self._checkpoint.weights, ROBERTA_TOKENIZER, self.speech_encoder]
 
     def check(self) -> None:
         self._checkpoint.check()

@@ -70,7 +70,7 @@ class ZeroShot(Refer, frozen=True):
 
     @property
     def weights(self) -> Sequence[Weights]:
-        return [DETR, SAM2[self.segmenter], SIGLIP, self.ear]
+        return [DETR, SAM2[self.segmenter], SIGLIP, self.speech_encoder]
 
     def cache_key(self, context: StepContext, query: Query) -> Any:
         said = self.recording_key(context, query) or clean(query.text or "")
