@@ -15,9 +15,12 @@ from sayseg.pipeline.files import explain
 from sayseg.pipeline.inputs.datasets.grouping import Grouping
 from sayseg.stages.fuse import Threshold, Vote
 from sayseg.stages.listen.recording import Noise
+from sayseg.stages.plugins import PLUGIN_NAME, Plugin, PluginStep
 from sayseg.stages.propagate.aot import AotPropagate
+from sayseg.stages.propagate.plugin import PluginPropagate
 from sayseg.stages.propagate.sam2 import Sam2Propagate
 from sayseg.stages.refer.masks import GivenMasks
+from sayseg.stages.refer.plugin import PluginRefer
 from sayseg.stages.refer.referformer.step import ReferFormerRefer
 from sayseg.stages.refer.step import LISTEN
 from sayseg.stages.refer.zeroshot.step import ZeroShot
@@ -35,6 +38,7 @@ _BACK_ENDS: dict[str, Mapping[str, type[Step]]] = {
     "propagate": {**dict.fromkeys(SAM2, Sam2Propagate), **dict.fromkeys(AOT, AotPropagate)},
 }
 _FROM_FILE: dict[str, type[Step]] = {"refer": ReferFormerRefer, "propagate": AotPropagate}
+_PLUGINS: dict[str, type[PluginStep]] = {"refer": PluginRefer, "propagate": PluginPropagate}
 
 
 @dataclass(frozen=True)
@@ -125,10 +129,14 @@ def _step(name: str, table: dict[str, Any], home: Path, settings: Mapping[str, A
         kind, table = GivenMasks, table | {job: folder}
     elif (file := home / str(table[job])).is_file():
         kind, table = _FROM_FILE[job], table | {job: file}
+    elif PLUGIN_NAME.fullmatch(str(table[job])):
+        kind = _PLUGINS[job]
+        table = table | {"plugin": Plugin.find(table[job], home, kind.method)}
+        table |= {"checkpoint": home / str(table["checkpoint"])} if "checkpoint" in table else {}
     else:
         nearest = get_close_matches(str(table[job]), _BACK_ENDS[job], 2) or [*_BACK_ENDS[job]][:1]
         raise UsageError(
-            f"step {name} cannot {job} with {str(table[job])!r}: give a checkpoint file, "
+            f"step {name} cannot {job} with {str(table[job])!r}: give a checkpoint file, module:Class, "
             f"{'a folder of masks, ' * (job == 'refer')}or a name from 'sayseg weights', like {' or '.join(nearest)}"
         )
     table |= {key: value for key, value in settings.items() if value is not None and key in kind.model_fields}
