@@ -9,7 +9,7 @@ from sayseg.pipeline.execution.request import Request, as_list
 from sayseg.pipeline.inputs.recipe import DEFAULT
 from sayseg.pipeline.outputs.answer import Answer
 from sayseg.pipeline.outputs.layout import OPTIONAL
-from sayseg.pipeline.video.part import Moment
+from sayseg.pipeline.video.trimming import Moment
 from sayseg.stages.fuse import Threshold
 from sayseg.stages.query import Query
 from sayseg.stages.video import Picture

@@ -11,42 +11,24 @@ from typing import TYPE_CHECKING, Any
 from sayseg.errors import InputError, SaysegError, UsageError
 
 if TYPE_CHECKING:
-    from sayseg.eval.scores import Scores
-    from sayseg.pipeline.api import run
-    from sayseg.pipeline.evaluation.compare import Change, compare
-    from sayseg.pipeline.evaluation.score import score
-    from sayseg.pipeline.evaluation.submit import check, submit
-    from sayseg.pipeline.execution.batch import Progress
-    from sayseg.pipeline.outputs.answer import Answer
-    from sayseg.pipeline.outputs.exporting import export
-    from sayseg.pipeline.outputs.publishing import report
-    from sayseg.stages.query import Query
-    from sayseg.stages.runtime import unload
-    from sayseg.stages.track import Track
+    from sayseg.eval.scores import Scores as Scores
+    from sayseg.pipeline.api import run as run
+    from sayseg.pipeline.evaluation.compare import Change as Change
+    from sayseg.pipeline.evaluation.compare import compare as compare
+    from sayseg.pipeline.evaluation.score import score as score
+    from sayseg.pipeline.evaluation.submit import check as check
+    from sayseg.pipeline.evaluation.submit import submit as submit
+    from sayseg.pipeline.execution.batch import Progress as Progress
+    from sayseg.pipeline.outputs.answer import Answer as Answer
+    from sayseg.pipeline.outputs.exporting import export as export
+    from sayseg.pipeline.outputs.publishing import report as report
+    from sayseg.stages.query import Query as Query
+    from sayseg.stages.runtime import unload as unload
+    from sayseg.stages.track import Track as Track
 
 __version__ = "0.2.0"
 
-__all__ = [
-    "Answer",
-    "Change",
-    "InputError",
-    "Progress",
-    "Query",
-    "SaysegError",
-    "Scores",
-    "Track",
-    "UsageError",
-    "check",
-    "compare",
-    "export",
-    "report",
-    "run",
-    "score",
-    "submit",
-    "unload",
-]
-
-# Imported on first use, so that the command line starts without NumPy and the codecs.
+# Each public name's module. It is imported on first use, so that the command line starts without NumPy.
 _HOMES = {
     "Answer": "pipeline.outputs.answer",
     "Change": "pipeline.evaluation.compare",
@@ -63,6 +45,7 @@ _HOMES = {
     "submit": "pipeline.evaluation.submit",
     "unload": "stages.runtime",
 }
+__all__ = ["InputError", "SaysegError", "UsageError", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

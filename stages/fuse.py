@@ -41,20 +41,20 @@ class Vote(Step, frozen=True):
         return self.vote
 
     def cache_key(self, context: StepContext, query: Query) -> Any:
-        threshold, voters = self._ballot(context, query)
+        threshold, voters = self._voters(context, query)
         return ["vote", self.version, threshold, [context.keys[step][id_] for step, id_ in voters]]
 
     def run(self, context: StepContext, queries: Sequence[Query]) -> Iterator[tuple[Query, Track]]:
         for done, query in enumerate(queries):
             context.progress(done, len(queries))
-            threshold, voters = self._ballot(context, query)
+            threshold, voters = self._voters(context, query)
             yield query, fuse([context.tracks[step][id_] for step, id_ in voters], threshold)
 
-    def _ballot(self, context: StepContext, query: Query) -> tuple[Threshold, list[tuple[str, str]]]:
+    def _voters(self, context: StepContext, query: Query) -> tuple[Threshold, list[tuple[str, str]]]:
         """Return the threshold, and the step and query id of each voter."""
-        fellows = [query] if query.target is None else [q for q in context.queries if q.target == query.target]
-        name, threshold = ("thr", self.thr) if len(fellows) > 1 else ("thr_s", self.thr_s)
-        voters = [(step, fellow.id) for step in self.vote for fellow in fellows]
+        same_target = [query] if query.target is None else [q for q in context.queries if q.target == query.target]
+        name, threshold = ("thr", self.thr) if len(same_target) > 1 else ("thr_s", self.thr_s)
+        voters = [(step, each.id) for step in self.vote for each in same_target]
         if isinstance(threshold, int) and threshold > len(voters):
             raise InputError(f"{name} asks for {threshold} votes and there are {len(voters)} voters: lower it")
         return threshold, voters
@@ -78,19 +78,21 @@ def fuse(tracks: Sequence[Track], threshold: Threshold) -> Track:
         return Track(first.size, first.length, first.masks, notes, first.seeded_at)
     masks = {}
     for index in range(first.length):
-        if cast := [track.masks[index] for track in tracks if index in track.masks]:
-            masks[index] = _count(cast, votes_needed(threshold, len(cast), voters))
+        if masks_here := [track.masks[index] for track in tracks if index in track.masks]:
+            masks[index] = _vote(masks_here, votes_needed(threshold, len(masks_here), voters))
     return Track(first.size, first.length, masks, notes)
 
 
-def _count(cast: Sequence[Mask], needed: int) -> Mask:
+def _vote(masks_here: Sequence[Mask], needed: int) -> Mask:
     """The confidence is the voters' agreement with the outcome: their summed intersections over summed unions."""
-    if len({mask.counts for mask in cast}) == 1:
-        return Mask(cast[0].size, cast[0].counts, 1.0)
-    votes = np.zeros(cast[0].size, np.min_scalar_type(len(cast)), order="F")  # the order that run lengths decode to
-    for mask in cast:
+    if len({mask.counts for mask in masks_here}) == 1:
+        return Mask(masks_here[0].size, masks_here[0].counts, 1.0)
+    votes = np.zeros(
+        masks_here[0].size, np.min_scalar_type(len(masks_here)), order="F"
+    )  # the order that run lengths decode to
+    for mask in masks_here:
         votes += mask.decode()
     outcome = votes >= needed
     inside = int(votes.T[outcome.T].sum())
-    outside = sum(mask.area for mask in cast) - inside
-    return Mask.encode(outcome, inside / (len(cast) * int(np.count_nonzero(outcome)) + outside))
+    outside = sum(mask.area for mask in masks_here) - inside
+    return Mask.encode(outcome, inside / (len(masks_here) * int(np.count_nonzero(outcome)) + outside))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import sayseg
-from sayseg.pipeline.video import backwards, limits, survey
+from sayseg.pipeline.video import backwards, limits, probe
 
 from samples import clip, load_masks, save, save_frames, save_movie
 
@@ -46,7 +46,7 @@ def test_an_id_cannot_leave_the_output_folder(id_):
 
 
 def test_input_past_a_limit_is_refused_before_any_work(tracker, monkeypatch):
-    for module in limits, survey:
+    for module in limits, probe:
         monkeypatch.setattr(module, "MOST_FRAMES", 5)
     save("in/wide.png", np.zeros((1, limits.LONGEST_SIDE + 1), np.uint8))
     save_frames("in/frames", clip()[0])

@@ -26,8 +26,8 @@ def every_threshold(results: Results, step: str | None, scorer: Scorer) -> Itera
         raise UsageError(f"step {step} is not one of the run's votes")
     sizes = {len(ids) for video in results.stored for ids in _targets(results, video)}
     most = {"thr": max(sizes - {1}, default=0), "thr_s": 1 in sizes}
-    for name, fellows in most.items():
-        for count in range(1, fellows * len(settings["vote"]) + 1):
+    for name, expressions in most.items():
+        for count in range(1, expressions * len(settings["vote"]) + 1):
             vote = partial(_voted, results, settings | {name: count})
             yield f"{name} = {count}", scorer.score(from_tracks(results, vote))
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from sayseg.pipeline.outputs.records import Place, unequal
-from sayseg.pipeline.outputs.report.frame_scores import Truths
+from sayseg.pipeline.outputs.records import DatasetLocation, unequal
+from sayseg.pipeline.outputs.report.frame_scores import OpenDatasets
 from sayseg.pipeline.outputs.results import Results
 
 _ASKED = "text", "heard", "target", "corrected"
@@ -34,20 +34,20 @@ def compare(
 ) -> list[Change]:
     """Return a change for each query of either run, scored against ``truth`` or the data set that they ran on."""
     old, new = (Results.of_run(Path(folder)).current(None, mixed=mixed, gaps=True) for folder in (first, second))
-    truths, changes = Truths(), []
-    named = None if truth is None else truths.named(Path(truth), split)
+    datasets, changes = OpenDatasets(), []
+    named = None if truth is None else datasets.named(Path(truth), split)
     with old.undisturbed(), new.undisturbed():
         for video in {**old.stored, **new.stored}:
-            before, after = (_scores(run, video, truths, named) for run in (old, new))
+            before, after = (_scores(run, video, datasets, named) for run in (old, new))
             for id_ in {id_: None for run in (old, new) if video in run.stored for id_ in run[video].queries}:
                 changes.append(Change(video, id_, *_difference(old, new, video, id_), before.get(id_), after.get(id_)))
     return changes
 
 
-def _scores(run: Results, video: str, truths: Truths, named: Place | None) -> dict[str, float]:
+def _scores(run: Results, video: str, datasets: OpenDatasets, named: DatasetLocation | None) -> dict[str, float]:
     if video not in run.stored or not (place := named or run[video].annotated_by):
         return {}
-    return {id_: scores.mean for id_, scores in truths.score(place, run, video, every_step=False).items()}
+    return {id_: scores.mean for id_, scores in datasets.score(place, run, video, every_step=False).items()}
 
 
 def _difference(old: Results, new: Results, video: str, id_: str) -> tuple[str | None, str]:

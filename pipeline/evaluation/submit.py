@@ -91,7 +91,7 @@ def _formats(dataset: Dataset, format: str | None) -> Sequence[str]:
 
 
 def _members(dataset: Dataset, video: str, format: str) -> tuple[list[_Member], Sequence[str]]:
-    entry, (frames, size) = dataset.videos[video], dataset.outline(video)
+    entry, (frames, size) = dataset.videos[video], dataset.frames_and_size(video)
     if format != "davis":
         folders = {f"{video}/{id_}": ({1: id_}, Wanted(size)) for id_ in entry.expressions}
     elif people := annotators(entry):

@@ -13,7 +13,7 @@ from sayseg.pipeline.execution.jobs import Batch
 from sayseg.pipeline.execution.pool import RemoteWorker, run_in_pool
 from sayseg.pipeline.execution.worker import Worker
 from sayseg.pipeline.outputs.answer import Answer
-from sayseg.pipeline.outputs.publishing import Ended, running
+from sayseg.pipeline.outputs.publishing import RunSummary, running
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def run_batch(batch: Batch, progress: Callable[[Progress], None] | None = None) 
 
     with ExitStack() as stack:
         cache = request.cache_folder or Path(stack.enter_context(TemporaryDirectory(prefix="sayseg-")))
-        ended = stack.enter_context(running(request.out, batch.plan)) if request.out else Ended()
+        summary = stack.enter_context(running(request.out, batch.plan)) if request.out else RunSummary()
         worker = Worker(batch, cache)
         if pool := stack.enter_context(_pool(batch, cache)):
             longest_first = sorted(range(len(jobs)), key=lambda n: -jobs[n].length() * len(jobs[n].queries))
@@ -49,9 +49,9 @@ def run_batch(batch: Batch, progress: Callable[[Progress], None] | None = None) 
             finished = (worker.run(n, partial(tell, job.name, n)) for n, job in enumerate(jobs))
         for count, result in enumerate(finished, 1):
             video = result.answers[0].video
-            ended.errors[video] = None if result.is_stored else result.answers[0].error
+            summary.errors[video] = None if result.is_stored else result.answers[0].error
             if result.is_stored and not any(answer.seconds for answer in result.answers):
-                ended.cached.add(video)
+                summary.cached.add(video)
             if pool:
                 tell(video, count, "done", 1, 1)
             yield result.answers

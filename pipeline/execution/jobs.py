@@ -14,7 +14,7 @@ from sayseg.pipeline.inputs.datasets.grouping import Grouping, grouped
 from sayseg.pipeline.inputs.queries import number, with_given_masks, with_recordings
 from sayseg.pipeline.inputs.table import require_usable_keyframe, with_corrections, with_table
 from sayseg.pipeline.outputs.adding import renumbered, require_own_targets, with_earlier_words
-from sayseg.pipeline.outputs.due import Plan
+from sayseg.pipeline.outputs.due import RunPlan
 from sayseg.pipeline.outputs.layout import EDITED, FOLDERS, PAGE, RESULTS, is_output
 from sayseg.pipeline.outputs.records import Settings, VideoRecord
 from sayseg.pipeline.outputs.results import Results
@@ -31,7 +31,7 @@ class Batch:
     jobs: Sequence[Job]
     """The videos that have queries."""
     settings: Settings
-    plan: Plan
+    plan: RunPlan
     read: Collection[str]
     """The masks in the output folder that are given as corrections, as paths from that folder."""
 
@@ -65,7 +65,7 @@ def build_batch(request: Request) -> Batch:
             require_own_targets(job, earlier[job.name])
 
     hashes, ours = request_hashes(request.recipe, settings, jobs), _sharded(jobs, request.shard)
-    plan = Plan(
+    plan = RunPlan(
         requests={job.name: hashes.pop(job.name) for job in ours},
         other_shards=hashes,
         input=f"{source.resolve()} {request.split or ''}" if source else None,

@@ -15,8 +15,8 @@ from sayseg.pipeline.files import stamp_of
 from sayseg.pipeline.inputs.datasets.grouping import Grouping
 from sayseg.pipeline.inputs.model_zoo import is_here
 from sayseg.pipeline.inputs.recipe import Recipe
-from sayseg.pipeline.outputs.records import Place, Settings
-from sayseg.pipeline.outputs.stored import Stored
+from sayseg.pipeline.outputs.records import DatasetLocation, Settings
+from sayseg.pipeline.outputs.stored import StoredVideo
 from sayseg.pipeline.video.finding import Job
 from sayseg.stages.checkpoint import Weights
 from sayseg.stages.picture_files import PICTURES
@@ -41,7 +41,9 @@ def recorded_settings(request: Request, grouping: Grouping, has_own_queries: boo
         weights={},
         stopped_early=request.recipe.stopped_early,
         grouping=grouping,
-        dataset=Place(root=str(source.resolve()), split=request.split) if source and has_own_queries else None,
+        dataset=DatasetLocation(root=str(source.resolve()), split=request.split)
+        if source and has_own_queries
+        else None,
         speech_dir=str(request.speech_dir) if request.speech_dir else None,
         noise={"folder": str(noise.folder), "snr": noise.snr, "seed": noise.seed} if noise else None,
         part=asdict(request.span),
@@ -96,7 +98,7 @@ def stamped(job: Job, recipe: Recipe) -> Job:
     return replace(job, stamp=stamp_of(job.path, PICTURES) if job.path else job.stamp, given=stamps)
 
 
-def has_new_masks(stored: Stored | None) -> bool:
+def has_new_masks(stored: StoredVideo | None) -> bool:
     """Whether a folder of masks that a result was made from has been filled anew."""
     given = stored.given if stored else {}
     return any(Path(folder).is_dir() and stamp_of(Path(folder)) != stamp for folder, stamp in given.items())

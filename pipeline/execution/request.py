@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -13,7 +14,7 @@ from sayseg.pipeline.files import explain
 from sayseg.pipeline.inputs.queries import QueryInput
 from sayseg.pipeline.inputs.recipe import Changes, Recipe, load_recipe
 from sayseg.pipeline.outputs.layout import FOLDERS, OPTIONAL
-from sayseg.pipeline.video.part import Moment, Span
+from sayseg.pipeline.video.trimming import Moment, Span
 from sayseg.stages.fuse import Threshold
 from sayseg.stages.listen.recording import Noise
 from sayseg.stages.refer.masks import GivenMasks
@@ -77,16 +78,7 @@ class Request(BaseModel, frozen=True, arbitrary_types_allowed=True):
 
     @cached_property
     def recipe(self) -> Recipe:
-        changes = Changes(
-            listen=self.listen,
-            refer=self.refer,
-            propagate=self.propagate,
-            thr=self.thr,
-            thr_s=self.thr_s,
-            until=self.until,
-            group=self.group,
-            noise=self.noise,
-        )
+        changes = Changes(**{field.name: getattr(self, field.name) for field in fields(Changes)})
         return load_recipe(self.recipe_name, changes)
 
     @cached_property

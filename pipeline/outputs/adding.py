@@ -9,7 +9,7 @@ from sayseg.errors import InputError, UsageError
 from sayseg.pipeline.outputs.answer import Answer
 from sayseg.pipeline.outputs.records import QueryRecord, Settings, VideoRecord
 from sayseg.pipeline.outputs.results import Results
-from sayseg.pipeline.outputs.stored import Stored
+from sayseg.pipeline.outputs.stored import StoredVideo
 from sayseg.pipeline.video.finding import Job
 from sayseg.stages.query import Query
 from sayseg.stages.video import Video
@@ -54,7 +54,7 @@ def require_own_targets(job: Job, earlier: VideoRecord) -> None:
 
 
 def kept_queries(
-    root: Path, job: Job, earlier: Stored, settings: Settings, whole: Video | None
+    root: Path, job: Job, earlier: StoredVideo, settings: Settings, whole: Video | None
 ) -> tuple[dict[str, QueryRecord], list[Answer]]:
     """Return the earlier queries that the job does not ask again, and the answers of those that have one."""
     record, ids = earlier.record, {query.id for query in job.queries}

@@ -32,7 +32,7 @@ _LIST = TypeAdapter(dict[str, Due])
 
 
 @dataclass(frozen=True)
-class Plan:
+class RunPlan:
     """What one run sets out to make."""
 
     requests: Mapping[str, str]

@@ -11,7 +11,7 @@ from sayseg.pipeline.outputs.answer import Answer
 from sayseg.pipeline.outputs.layout import mask_path, overlay_path, script_path, tracks_path
 from sayseg.pipeline.outputs.records import QueryRecord, Settings, Source, VideoRecord
 from sayseg.pipeline.video.finding import Job
-from sayseg.pipeline.video.part import trimmed
+from sayseg.pipeline.video.trimming import trimmed
 from sayseg.stages.video import Video
 
 

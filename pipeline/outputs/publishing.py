@@ -12,10 +12,10 @@ from sayseg.errors import UsageError
 from sayseg.pipeline.cache import hash_of
 from sayseg.pipeline.files import replacing, write_json
 from sayseg.pipeline.outputs import layout
-from sayseg.pipeline.outputs.due import Plan, read_due, write_due
+from sayseg.pipeline.outputs.due import RunPlan, read_due, write_due
 from sayseg.pipeline.outputs.earlier_formats import remove_notes
-from sayseg.pipeline.outputs.records import Place
-from sayseg.pipeline.outputs.report.frame_scores import Truths
+from sayseg.pipeline.outputs.records import DatasetLocation
+from sayseg.pipeline.outputs.report.frame_scores import OpenDatasets
 from sayseg.pipeline.outputs.report.page import render_page
 from sayseg.pipeline.outputs.report.scores import needs_scores, rescore
 from sayseg.pipeline.outputs.results import Results
@@ -28,7 +28,7 @@ _CACHED = f"{layout.STATE}/cached.json"  # the revision of each video that its l
 
 
 @dataclass
-class Ended:
+class RunSummary:
     """The videos that a run is done with."""
 
     errors: dict[str, str | None] = field(default_factory=dict)
@@ -38,44 +38,44 @@ class Ended:
 
 def report(folder: str | Path, *, truth: str | Path | None = None, split: str | None = None) -> Path:
     """Write results.json and the report again, scored against ``truth`` or the run's data set. Return the page."""
-    results, truths = Results.of_run(folder := Path(folder)), Truths()
-    named = None if truth is None else truths.named(Path(truth), split)
+    results, datasets = Results.of_run(folder := Path(folder)), OpenDatasets()
+    named = None if truth is None else datasets.named(Path(truth), split)
     with layout.folder_lock(folder):
         _adopt(results)
-    scored = _rescore(folder, [*results.stored], truths, named)
-    _publish(results, truths)
+    scored = _rescore(folder, [*results.stored], datasets, named)
+    _publish(results, datasets)
     if named and not scored:
         raise UsageError(f"{truth} has no annotations for the queries in {folder}")
     return folder / layout.PAGE
 
 
 @contextmanager
-def running(folder: Path, plan: Plan) -> Iterator[Ended]:
+def running(folder: Path, plan: RunPlan) -> Iterator[RunSummary]:
     """Note what the run is to make, and publish what it made however it ends."""
     layout.require_claimable(folder)
     layout.require_known_format(folder / layout.RESULTS, layout.format_of(folder))
-    truths, ended = Truths(), Ended()
+    datasets, summary = OpenDatasets(), RunSummary()
     with layout.folder_lock(folder):
         _adopt(results := Results.open(folder))
         before, results.due = results.due, plan.begun(results.due, results.stored)
         write_due(folder, results.due)
         # A run that is killed outright publishes nothing more, so what it is about to outdate is marked now.
-        if results.unfinished() or any(needs_scores(folder, stored, truths) for stored in results.stored.values()):
-            _write_shared(results, truths)
+        if results.unfinished() or any(needs_scores(folder, stored, datasets) for stored in results.stored.values()):
+            _write_shared(results, datasets)
     is_wrong = False
     try:
-        yield ended
+        yield summary
     except UsageError:
-        is_wrong = not ended.errors
+        is_wrong = not summary.errors
         raise
     finally:
         with layout.folder_lock(folder):
             due = read_due(folder) or {}
-            write_due(folder, plan.withdrawn(due, before) if is_wrong else plan.ended(due, ended.errors))
-            _note_cached(results := results.refreshed(), ended)
-        unscored = _publish(results, truths)
-    if unscored and _rescore(folder, unscored, truths, None):
-        _publish(results, truths)
+            write_due(folder, plan.withdrawn(due, before) if is_wrong else plan.ended(due, summary.errors))
+            _note_cached(results := results.refreshed(), summary)
+        unscored = _publish(results, datasets)
+    if unscored and _rescore(folder, unscored, datasets, None):
+        _publish(results, datasets)
 
 
 def _adopt(results: Results) -> None:
@@ -91,9 +91,9 @@ def _adopt(results: Results) -> None:
     remove_notes(folder)
 
 
-def _note_cached(results: Results, ended: Ended) -> None:
-    others = {name: each for name, each in _read(results.folder / _CACHED, {}).items() if name not in ended.errors}
-    ours = {name: results.stored[name].revision for name in ended.cached if name in results.stored}
+def _note_cached(results: Results, summary: RunSummary) -> None:
+    others = {name: each for name, each in _read(results.folder / _CACHED, {}).items() if name not in summary.errors}
+    ours = {name: results.stored[name].revision for name in summary.cached if name in results.stored}
     write_json(results.folder / _CACHED, others | ours)
 
 
@@ -104,24 +104,24 @@ def _read(file: Path, default: Any) -> Any:
         return default
 
 
-def _rescore(folder: Path, videos: list[str], truths: Truths, named: Place | None) -> bool:
+def _rescore(folder: Path, videos: list[str], datasets: OpenDatasets, named: DatasetLocation | None) -> bool:
     """Return whether any video has scores now."""
     scored = False
     for video in videos:
         with locked(folder, video):
-            scored |= rescore(folder, video, truths, named)
+            scored |= rescore(folder, video, datasets, named)
     return scored
 
 
-def _publish(results: Results, truths: Truths) -> list[str]:
+def _publish(results: Results, datasets: OpenDatasets) -> list[str]:
     """Return the videos whose scores were left out because their annotations have changed."""
     with layout.folder_lock(results.folder):  # so that the last shard to finish reads and writes last
-        return _write_shared(results.refreshed(), truths)
+        return _write_shared(results.refreshed(), datasets)
 
 
-def _write_shared(results: Results, truths: Truths) -> list[str]:
+def _write_shared(results: Results, datasets: OpenDatasets) -> list[str]:
     folder = results.folder
-    unscored = [name for name, stored in results.stored.items() if needs_scores(folder, stored, truths)]
+    unscored = [name for name, stored in results.stored.items() if needs_scores(folder, stored, datasets)]
     cached = _read(folder / _CACHED, {})
     present = {name: checksum_of(folder / name) for name in (layout.RESULTS, layout.PAGE)}
     published = _read(folder / _PUBLISHED, {"made_from": None, "earlier": [], "checksums": {}})

@@ -12,7 +12,7 @@ from sayseg.stages.track import Track
 Status = Literal["found", "not found", "failed"]
 
 
-class Place(BaseModel, frozen=True):
+class DatasetLocation(BaseModel, frozen=True):
     """Where a data set is."""
 
     root: str
@@ -31,7 +31,7 @@ class Settings(BaseModel):
     """For each step, a revision or a hash by the model's name. A checkpoint that was never fetched has none."""
     stopped_early: bool
     grouping: str
-    dataset: Place | None
+    dataset: DatasetLocation | None
     """Set if the queries were its own."""
     speech_dir: str | None = None
     noise: dict[str, Any] | None
@@ -123,7 +123,7 @@ class VideoRecord(Settings):
         return {id_: query for id_, query in self.queries.items() if query.status != "failed"}
 
     @property
-    def annotated_by(self) -> Place | None:
+    def annotated_by(self) -> DatasetLocation | None:
         """The data set that any of its queries came from."""
         return next(filter(None, ((query.settings or self).dataset for query in self.queries.values())), None)
 

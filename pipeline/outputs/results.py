@@ -17,7 +17,7 @@ from sayseg.pipeline.outputs import layout
 from sayseg.pipeline.outputs.due import Due, read_due
 from sayseg.pipeline.outputs.earlier_formats import noted_records, videos_with_ledgers
 from sayseg.pipeline.outputs.records import VideoRecord
-from sayseg.pipeline.outputs.stored import Stored, checksum_of, read_stored, stored_of
+from sayseg.pipeline.outputs.stored import StoredVideo, checksum_of, read_stored, stored_of
 from sayseg.pipeline.outputs.tracks_file import TracksFile
 from sayseg.pipeline.outputs.transaction import finish_all, moving
 from sayseg.stages.track import Track
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 @dataclass
 class Results:
     folder: Path
-    stored: Mapping[str, Stored]
+    stored: Mapping[str, StoredVideo]
     """By the video's name, in natural order."""
     due: Mapping[str, Due]
     """Some of these may have been made since."""
@@ -53,7 +53,7 @@ class Results:
         for name, record in (published.get("videos", {}) | noted_records(folder)).items():
             if name not in stored and ".." not in name.split("/"):
                 with suppress(ValidationError):
-                    stored[name] = Stored(name=name, record=record)
+                    stored[name] = StoredVideo(name=name, record=record)
         if due is None:
             forgotten = [name for name in videos_with_ledgers(folder) if name not in stored]
             due = dict.fromkeys([*published.get("unfinished", ()), *forgotten], Due())

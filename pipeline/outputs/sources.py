@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from sayseg.errors import InputError
 from sayseg.pipeline.cache import DiskCache
 from sayseg.pipeline.files import stamp_of
-from sayseg.pipeline.inputs.datasets.framed import frame_files
+from sayseg.pipeline.inputs.datasets.frame_folders import frame_files
 from sayseg.pipeline.outputs.records import VideoRecord
 from sayseg.pipeline.video.finding import open_file
 from sayseg.pipeline.video.movie import Damaged

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, Field, TypeAdapter
 
 from sayseg.pipeline.files import write_json
 from sayseg.pipeline.outputs.layout import FOLDERS, FORMAT, SIGNATURE, require_known_format, state_path
-from sayseg.pipeline.outputs.records import Place, VideoRecord, to_json
+from sayseg.pipeline.outputs.records import DatasetLocation, VideoRecord, to_json
 
 
 def _inside(path: str) -> str:
@@ -35,13 +35,13 @@ class Edit(BaseModel):
 
 
 class ReportScores(BaseModel):
-    truth: Place
+    truth: DatasetLocation
     stamp: str
     """Of the annotations when they were read."""
     by_query: dict[str, float]
 
 
-class Stored(BaseModel):
+class StoredVideo(BaseModel):
     """A video that came from results.json alone has only a name and a record."""
 
     name: str
@@ -57,7 +57,7 @@ class Stored(BaseModel):
     tracks: str | None = None
     """The checksum of that file."""
     edits: dict[OutputPath, Edit] = Field(default_factory=dict)
-    truth: Place | None = None
+    truth: DatasetLocation | None = None
     """The data set that was named for the report, if any."""
     scores: ReportScores | None = None
 
@@ -70,21 +70,21 @@ class Stored(BaseModel):
         return [path for path, edit in self.edits.items() if self.masks_under(path) not in (None, edit.made_for)]
 
 
-def read_stored(file: Path) -> Stored | None:
+def read_stored(file: Path) -> StoredVideo | None:
     """Return None if it is missing or damaged."""
     try:
         data = json.loads(file.read_bytes())
         require_known_format(file, data[SIGNATURE])
-        return Stored.model_validate(data)
+        return StoredVideo.model_validate(data)
     except FileNotFoundError, ValueError, LookupError, TypeError:
         return None
 
 
-def stored_of(root: Path, video: str) -> Stored | None:
+def stored_of(root: Path, video: str) -> StoredVideo | None:
     return read_stored(state_path(root, "records", video))
 
 
-def write_stored(root: Path, stored: Stored) -> None:
+def write_stored(root: Path, stored: StoredVideo) -> None:
     write_json(state_path(root, "records", stored.name), {SIGNATURE: FORMAT, **to_json(stored)})
 
 

@@ -24,7 +24,7 @@ from sayseg.pipeline.outputs.stored import (
     Checksums,
     Edit,
     OutputPath,
-    Stored,
+    StoredVideo,
     checksum_of,
     read_checksums,
     write_stored,
@@ -38,9 +38,9 @@ log = logging.getLogger(__name__)
 class _Commit(BaseModel):
     """It holds all that the move needs, so that a killed move can be repeated."""
 
-    stored: Stored
+    stored: StoredVideo
     """The new record, still with the earlier edits."""
-    earlier: Stored | None
+    earlier: StoredVideo | None
     old: Checksums
     new: Checksums
     read: list[OutputPath]
@@ -91,11 +91,11 @@ def drafting(root: Path, video: str) -> Iterator[Path]:
 def commit(
     root: Path,
     draft: Path,
-    stored: Stored,
+    stored: StoredVideo,
     new: Checksums,
     read: Collection[str],
     seeds: Collection[str],
-    earlier: Stored | None,
+    earlier: StoredVideo | None,
 ) -> None:
     """Make the drafted files the video's, and ``stored`` its record."""
     if (old := read_checksums(root, stored.name)) is None:

@@ -16,10 +16,10 @@ from sayseg.pipeline.outputs.outcome import Outcome, VideoResult
 from sayseg.pipeline.outputs.overlay import write_overlay
 from sayseg.pipeline.outputs.records import query_record
 from sayseg.pipeline.outputs.replaced import replaced
-from sayseg.pipeline.outputs.report.frame_scores import Truths
+from sayseg.pipeline.outputs.report.frame_scores import OpenDatasets
 from sayseg.pipeline.outputs.report.scores import needs_scores, rescore
 from sayseg.pipeline.outputs.report.stills import write_stills
-from sayseg.pipeline.outputs.stored import Stored, checksum_of, stored_of, write_stored
+from sayseg.pipeline.outputs.stored import StoredVideo, checksum_of, stored_of, write_stored
 from sayseg.pipeline.outputs.tracks_file import TracksFile
 from sayseg.pipeline.outputs.transaction import commit, drafting, is_moving, locked
 from sayseg.pipeline.video.finding import Job
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 class Writer:
     def __init__(self, root: Path, cache: DiskCache, add: bool, read: Collection[str]) -> None:
         """``read`` has the masks in the output folder that the run takes as corrections."""
-        self._root, self._cache, self._add, self._read, self._truths = root, cache, add, read, Truths()
+        self._root, self._cache, self._add, self._read, self._datasets = root, cache, add, read, OpenDatasets()
 
     def write(self, outcome: Outcome) -> bool:
         """Replace the video's result. Return False if the video failed, and its earlier result stands instead."""
@@ -47,8 +47,8 @@ class Writer:
                 log.warning("%s failed, so its earlier result stays", job.name)
                 return False
             stored = self._store(self._with_earlier(result, earlier) if earlier and self._add else result, earlier)
-            if needs_scores(self._root, stored, self._truths):
-                rescore(root, job.name, self._truths, None)
+            if needs_scores(self._root, stored, self._datasets):
+                rescore(root, job.name, self._datasets, None)
         if earlier and (lost := replaced(earlier.record, job, outcome.settings, self._add, result.record)):
             log.warning("%s: replaced %s", job.name, lost)
         return True
@@ -61,9 +61,9 @@ class Writer:
         stored.record.mark_as_cached()
         if (stored.request, stored.record) != (request, result.record):
             return False
-        return self._has_files(stored, result) and not needs_scores(self._root, stored, self._truths)
+        return self._has_files(stored, result) and not needs_scores(self._root, stored, self._datasets)
 
-    def _has_files(self, stored: Stored, result: VideoResult) -> bool:
+    def _has_files(self, stored: StoredVideo, result: VideoResult) -> bool:
         """Whether the files show the result, and none is missing. Masks may have been painted on."""
         sizes = map(os.path.getsize, (f"{self._root}/{path}" for path in result.paths))
         try:
@@ -73,12 +73,12 @@ class Writer:
             return False
         return not result.paths or checksum_of(self._root / tracks_path(stored.name)) == stored.tracks
 
-    def _outlives_failure(self, earlier: Stored, outcome: Outcome) -> bool:
+    def _outlives_failure(self, earlier: StoredVideo, outcome: Outcome) -> bool:
         """Masks of a video that has changed since would be stale. Any others are worth more than an error."""
         is_same_video = earlier.record.source is None or earlier.record.source.stamp == outcome.job.stamp
         return bool(earlier.record.answered) and (is_same_video or self._add)
 
-    def _with_earlier(self, result: VideoResult, earlier: Stored) -> VideoResult:
+    def _with_earlier(self, result: VideoResult, earlier: StoredVideo) -> VideoResult:
         outcome = result.outcome
         kept, kept_answers = kept_queries(self._root, outcome.job, earlier, outcome.settings, outcome.whole)
         queries = earlier.record.queries | kept | result.queries  # in the order in which they were first asked
@@ -87,9 +87,9 @@ class Writer:
         outcome = replace(outcome, settings=outcome.settings.model_copy(update={"written": written}))
         return VideoResult(outcome, queries, [answers[id_] for id_ in queries if id_ in answers])
 
-    def _store(self, result: VideoResult, earlier: Stored | None) -> Stored:
+    def _store(self, result: VideoResult, earlier: StoredVideo | None) -> StoredVideo:
         root, job = self._root, result.outcome.job
-        stored = earlier.model_copy() if earlier else Stored(name=job.name, record=result.record)
+        stored = earlier.model_copy() if earlier else StoredVideo(name=job.name, record=result.record)
         stored.record, stored.request = result.record, result.outcome.request
         stored.given = {**(stored.given if self._add else {}), **job.given}
         if earlier and self._has_files(earlier, result):

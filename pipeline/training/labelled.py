@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sayseg.errors import UsageError
 from sayseg.pipeline.files import visible
-from sayseg.pipeline.inputs.datasets.framed import folders, frame_files
+from sayseg.pipeline.inputs.datasets.frame_folders import folders, frame_files
 from sayseg.pipeline.training.clips import Clip, one_of, uniform
 from sayseg.pipeline.video.pictures import FrameFiles
 from sayseg.stages.mask_pictures import read_labels

@@ -6,7 +6,7 @@ from typing import cast
 import av
 from av.container import InputContainer
 
-from sayseg.pipeline.video.survey import is_joinable, timecode_of
+from sayseg.pipeline.video.probe import is_joinable, timecode_of
 from sayseg.stages.video import Origin
 
 

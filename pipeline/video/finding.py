@@ -13,7 +13,7 @@ from sayseg.errors import UsageError
 from sayseg.pipeline.files import visible
 from sayseg.pipeline.video.movie import Movie
 from sayseg.pipeline.video.pictures import Animation, FrameFiles, is_animation
-from sayseg.pipeline.video.survey import promised_length
+from sayseg.pipeline.video.probe import promised_length
 from sayseg.stages.picture_files import PICTURES
 from sayseg.stages.query import Query
 from sayseg.stages.step import Cache

@@ -10,12 +10,12 @@ import numpy as np
 
 from sayseg.errors import InputError
 from sayseg.pipeline.video.backwards import read_either_way
-from sayseg.pipeline.video.survey import Survey, frames_of, mark, opened, survey
+from sayseg.pipeline.video.probe import VideoInfo, frame_checksum, frames_of, opened, probe
 from sayseg.pipeline.video.tone_mapping import HLG, PQ, tone_mapped
 from sayseg.stages.step import Cache
 from sayseg.stages.video import Origin, Picture, Video, numbered
 
-_SURVEY_VERSION = 2
+_PROBE_VERSION = 2
 
 
 class Damaged(InputError):
@@ -28,8 +28,8 @@ class Damaged(InputError):
 class Movie:
     def __init__(self, name: str, file: Path, cache: Cache) -> None:
         self.name, self._file, content = name, file, cache.digest([file])
-        stored = cache.get_or_compute("videos", ["movie", _SURVEY_VERSION, content], lambda: vars(survey(file)))
-        self._survey = found = Survey(**stored)
+        stored = cache.get_or_compute("videos", ["movie", _PROBE_VERSION, content], lambda: vars(probe(file)))
+        self._info = found = VideoInfo(**stored)
         self._is_hdr = found.transfer in (HLG, PQ)
         self.digest = f"{content} tone-mapped" if self._is_hdr else content
         self.frames: Sequence[str] = numbered(len(found.marks))
@@ -46,7 +46,7 @@ class Movie:
         return read_either_way(self._read_forwards, self._keyframe_before, self.size, indices)
 
     def _keyframe_before(self, index: int) -> int:
-        keyframes = self._survey.keyframes
+        keyframes = self._info.keyframes
         return keyframes[bisect_right(keyframes, index) - 1]
 
     def _read_forwards(self, indices: Sequence[int]) -> Iterator[Picture]:
@@ -61,15 +61,15 @@ class Movie:
             yield from self._decode(0, indices[done:])
 
     def _decode(self, start: int, indices: Sequence[int]) -> Iterator[Picture]:
-        """Decode from a keyframe on, checking that each frame is the one the survey saw."""
-        done, stamps, marks = 0, self._survey.stamps, self._survey.marks
+        """Decode from a keyframe on, checking that each frame is the one that probing saw."""
+        done, stamps, marks = 0, self._info.stamps, self._info.marks
         with opened(self._file) as (container, stream):
             if start:
                 container.seek(stamps[start], stream=stream)
             for index, frame in enumerate(frames_of(container, stream), start):
                 if index not in (start, indices[done]):
                     continue
-                if (frame.pts, mark(frame)) != (stamps[index], marks[index]):
+                if (frame.pts, frame_checksum(frame)) != (stamps[index], marks[index]):
                     break
                 if index == indices[done]:
                     yield self._displayed(frame)
@@ -78,12 +78,12 @@ class Movie:
         raise InputError(f"{self._file} changed while it was being read")
 
     def _displayed(self, frame: av.VideoFrame) -> Picture:
-        width, height = self._survey.stretched
+        width, height = self._info.stretched
         try:
             picture = frame.to_ndarray(width=width, height=height, format="rgb48le" if self._is_hdr else "rgb24")
         except av.FFmpegError as error:
             raise InputError(f"{self._file} has a colour space that FFmpeg cannot convert to RGB") from error
         if self._is_hdr:
-            picture = tone_mapped(picture, self._survey.transfer, int(frame.color_primaries))
-        a, b, c, d = self._survey.matrix  # a stored (x, y) is shown at (ax + cy, bx + dy)
+            picture = tone_mapped(picture, self._info.transfer, int(frame.color_primaries))
+        a, b, c, d = self._info.matrix  # a stored (x, y) is shown at (ax + cy, bx + dy)
         return np.ascontiguousarray(picture[::d, ::a] if a else picture.swapaxes(0, 1)[::b, ::c], np.uint8)

@@ -12,7 +12,7 @@ from PIL import ExifTags, Image
 from sayseg.errors import InputError, UsageError
 from sayseg.pipeline.video.backwards import read_either_way
 from sayseg.pipeline.video.limits import require_within_limits
-from sayseg.pipeline.video.survey import opened as opened_as_video
+from sayseg.pipeline.video.probe import opened as opened_as_video
 from sayseg.pipeline.video.tone_mapping import HLG, PQ, tone_mapped
 from sayseg.stages.picture_files import Levels, as_rgb, displayed_size, extremes_of, levels_for, opened
 from sayseg.stages.step import Cache

@@ -15,7 +15,7 @@ import numpy as np
 from av.container import InputContainer, OutputContainer
 from numpy.typing import NDArray
 
-from sayseg.pipeline.video.survey import LONGEST_GAP, is_joinable, opened
+from sayseg.pipeline.video.probe import LONGEST_GAP, is_joinable, opened
 
 _RATES, _OTHER_RATE = (44_100, 48_000), 48_000  # every player takes these
 _LAYOUTS = {1: "mono", 6: "5.1", 8: "7.1"}  # any other number of channels is mixed to stereo

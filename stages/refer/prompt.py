@@ -1,4 +1,4 @@
-"""A mask that the user hands in for one query. It stands in for every referrer."""
+"""A mask that the user gives as one query's prompt. It takes the place of every referrer."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path

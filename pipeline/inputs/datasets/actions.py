@@ -11,8 +11,8 @@ import numpy as np
 
 from sayseg.errors import InputError, UsageError
 from sayseg.pipeline.files import read_json
-from sayseg.pipeline.inputs.datasets.dataset import Dataset, Entry, Expression, Truth, Truths
-from sayseg.pipeline.inputs.datasets.framed import frame_files, on_disk
+from sayseg.pipeline.inputs.datasets.dataset import Dataset, Expression, Truth, Truths, VideoEntry
+from sayseg.pipeline.inputs.datasets.frame_folders import frame_files, on_disk
 from sayseg.pipeline.video.movie import Movie
 from sayseg.pipeline.video.pictures import FrameFiles
 from sayseg.stages.step import Cache
@@ -105,14 +105,16 @@ def _a2d(root: Path, flag: str) -> Dataset:
             earlier = sum(expression.obj_id == instance for expression in said[video].values())
             id_ = f"{instance}-{earlier + 1}" if earlier else instance
             said[video][id_] = Expression(exp=",".join(words), obj_id=instance)
-    listed = {video: Entry(expressions=expressions) for video, expressions in said.items()}
+    listed = {video: VideoEntry(expressions=expressions) for video, expressions in said.items()}
     return A2d(on_disk(listed, {file.stem for file in clips.glob("*.mp4")}, listing, clips), "a2d", [], root)
 
 
 def _jhmdb(root: Path) -> Dataset:
     listing, homes = root / "jhmdb_annotation.txt", {home.name: home for home in root.glob("Rename_Images/*/*/")}
     rows = [*_rows(listing, 2)][1:]
-    listed = {video: Entry(expressions={"0": Expression(exp=",".join(words), obj_id="1")}) for video, *words in rows}
+    listed = {
+        video: VideoEntry(expressions={"0": Expression(exp=",".join(words), obj_id="1")}) for video, *words in rows
+    }
     sampled: dict[str, set[str]] | None = None
     if (samples := root / "jhmdb_sentences_samples_metadata.json").is_file():
         sampled = defaultdict(set)

@@ -33,7 +33,7 @@ class Expression(BaseModel, coerce_numbers_to_str=True):
         return None if objects is None else tuple(sorted(objects))
 
 
-class Entry(BaseModel):
+class VideoEntry(BaseModel):
     expressions: dict[str, Expression]
     frames: list[str] | None = None
 
@@ -54,7 +54,7 @@ Truths = Mapping[str, Callable[[], Truth]]
 
 @dataclass(frozen=True)
 class Dataset(ABC):
-    videos: Mapping[str, Entry]
+    videos: Mapping[str, VideoEntry]
     """Those of the listed videos that are on disk."""
     protocol: str
     """Its own."""
@@ -88,7 +88,7 @@ class Dataset(ABC):
     def truths(self, video: str) -> Truths:
         """Raises ``UsageError`` if the data set has no annotations for the video."""
 
-    def outline(self, video: str) -> tuple[Sequence[str], tuple[int, int]]:
+    def frames_and_size(self, video: str) -> tuple[Sequence[str], tuple[int, int]]:
         """Return the video's frame names and size, without reading it all."""
         raise UsageError("this data set has no challenge to submit to: score it instead")
 
@@ -105,7 +105,7 @@ class Dataset(ABC):
         ]
 
 
-def annotators(entry: Entry) -> list[dict[int, str]] | None:
+def annotators(entry: VideoEntry) -> list[dict[int, str]] | None:
     """Return each annotator's expression for each object, taking an object's k-th to be the k-th annotator's.
 
     None if the expressions do not divide so.

@@ -10,8 +10,8 @@ import numpy as np
 
 from sayseg.errors import UsageError
 from sayseg.eval.metrics import VOID
-from sayseg.pipeline.inputs.datasets.dataset import Dataset, Entry, Expression
-from sayseg.pipeline.inputs.datasets.framed import Framed, folders, on_disk
+from sayseg.pipeline.inputs.datasets.dataset import Dataset, Expression, VideoEntry
+from sayseg.pipeline.inputs.datasets.frame_folders import FrameFolderDataset, folders, on_disk
 from sayseg.stages.mask_files import pictures_in
 from sayseg.stages.mask_pictures import read_labels
 
@@ -32,7 +32,7 @@ def _open(listing: Path) -> Dataset:
     places = [folder for near in (home, home.parent) for folder in (near, *sorted(near.glob("*/")))]
     if not (texts := next((folder for folder in places if (folder / _SENTENCES[0]).is_file()), None)):
         listed = {name: _objects(annotations / name) for name in names}
-        return Framed(
+        return FrameFolderDataset(
             on_disk(listed, folders(pictures), listing, pictures), "davis-semi", ["davis"], pictures, annotations
         )
     said: dict[str, list[Expression]] = defaultdict(list)
@@ -41,11 +41,11 @@ def _open(listing: Path) -> Dataset:
             said[video].append(expression)
     # Sorting is stable, so an id is 4 x the object's index + the annotator's.
     ordered = {name: sorted(said[name], key=lambda expression: int(str(expression.obj_id))) for name in names}
-    listed = {name: Entry(expressions={str(n): e for n, e in enumerate(each)}) for name, each in ordered.items()}
+    listed = {name: VideoEntry(expressions={str(n): e for n, e in enumerate(each)}) for name, each in ordered.items()}
     if (unsupervised := home / "Annotations_unsupervised/480p").is_dir():  # what the published scores use
         annotations = unsupervised
     videos = on_disk(listed, folders(pictures), listing, pictures)
-    return Framed(videos, "davis-unsupervised", ["davis"], pictures, annotations)
+    return FrameFolderDataset(videos, "davis-unsupervised", ["davis"], pictures, annotations)
 
 
 def _read(file: Path) -> Iterator[tuple[str, Expression]]:
@@ -58,8 +58,8 @@ def _read(file: Path) -> Iterator[tuple[str, Expression]]:
             raise UsageError(f'line {number} of {file} is not like: video 1 "a sentence"')
 
 
-def _objects(annotations: Path) -> Entry:
+def _objects(annotations: Path) -> VideoEntry:
     """With no sentences, each object of the first frame is an expression, named by its number."""
     first = pictures_in(annotations)[:1]
     numbers = [str(n) for file in first for n in np.unique(read_labels(file)) if n not in (0, VOID)]
-    return Entry(expressions={number: Expression(exp=None, obj_id=number) for number in numbers})
+    return VideoEntry(expressions={number: Expression(exp=None, obj_id=number) for number in numbers})

@@ -12,15 +12,15 @@ from pydantic import BaseModel
 
 from sayseg.errors import UsageError
 from sayseg.pipeline.files import read_json
-from sayseg.pipeline.inputs.datasets.dataset import Dataset, Entry, Truth, Truths, annotators
-from sayseg.pipeline.inputs.datasets.framed import Framed, folders, on_disk
+from sayseg.pipeline.inputs.datasets.dataset import Dataset, Truth, Truths, VideoEntry, annotators
+from sayseg.pipeline.inputs.datasets.frame_folders import FrameFolderDataset, folders, on_disk
 
 _META = "meta_expressions*.json"
 _ANNOTATORS = 4
 
 
 class _Meta(BaseModel):
-    videos: dict[str, Entry]
+    videos: dict[str, VideoEntry]
 
 
 class _Clip(BaseModel):
@@ -62,19 +62,19 @@ def _open(folder: Path, meta: Path, avos: Path | None = None) -> Dataset:
         absences = "v2" in meta.name or any(expression.anno_id == [] for expression in expressions)
         return Mevis(videos, "mevis-v2" if absences else "expression", ["mevis"], *homes)
     if avos:
-        return Framed(videos, "avos", [], *homes)
+        return FrameFolderDataset(videos, "avos", [], *homes)
     if all(len(annotators(entry) or ()) == _ANNOTATORS for entry in videos.values()):
-        return Framed(videos, "davis-unsupervised", ["davis", "ytvos"], *homes)
-    return Framed(videos, "expression", ["mevis" if meta.parent.samefile(folder) else "ytvos"], *homes)
+        return FrameFolderDataset(videos, "davis-unsupervised", ["davis", "ytvos"], *homes)
+    return FrameFolderDataset(videos, "expression", ["mevis" if meta.parent.samefile(folder) else "ytvos"], *homes)
 
 
 @dataclass(frozen=True)
-class Mevis(Framed):
+class Mevis(FrameFolderDataset):
     def annotations_path(self, video: str = "") -> Path:
         return self.pictures.with_name("mask_dict.json")
 
     def truths(self, video: str) -> Truths:
-        frames, size = self.outline(video)
+        frames, size = self.frames_and_size(video)
         wanted = {id_: expression.anno_id or [] for id_, expression in self.videos[video].expressions.items()}
         for key in {key for keys in wanted.values() for key in keys}:
             if len(self._masks.get(key, ())) < len(frames):

@@ -11,7 +11,7 @@ from sayseg.errors import SaysegError
 from sayseg.eval.frames import compare_frames
 from sayseg.pipeline.inputs.datasets.dataset import Dataset
 from sayseg.pipeline.inputs.datasets.find import open_dataset
-from sayseg.pipeline.outputs.records import Place
+from sayseg.pipeline.outputs.records import DatasetLocation
 from sayseg.pipeline.outputs.results import Results
 from sayseg.stages.mask import Mask, Pixels
 from sayseg.stages.track import Track
@@ -31,25 +31,25 @@ class FrameScores:
         return 100 * fmean(sum(pair) / 2 for pair in [*self.steps.values()][-1].values())
 
 
-class Truths:
+class OpenDatasets:
     """The data sets that videos are scored against, each opened once."""
 
     def __init__(self) -> None:
-        self._opened: dict[Place, Dataset | None] = {}
+        self._opened: dict[DatasetLocation, Dataset | None] = {}
 
-    def named(self, root: Path, split: str | None) -> Place:
+    def named(self, root: Path, split: str | None) -> DatasetLocation:
         """Raise ``UsageError`` unless it is a data set."""
-        place = Place(root=str(root.resolve()), split=split)
+        place = DatasetLocation(root=str(root.resolve()), split=split)
         self._opened[place] = open_dataset(root, split)
         return place
 
-    def stamp(self, place: Place, video: str) -> str | None:
+    def stamp(self, place: DatasetLocation, video: str) -> str | None:
         """Return a hash that changes with the video's annotations, or None if the data set is gone or lacks it."""
         dataset = self._having(place, video)
         return dataset.stamp(video) if dataset else None
 
     def score(
-        self, place: Place, results: Results, video: str, every_step: bool, drawn: Collection[int] = ()
+        self, place: DatasetLocation, results: Results, video: str, every_step: bool, drawn: Collection[int] = ()
     ) -> dict[str, FrameScores]:
         """Return the scores by query id, with the true masks of the frames in ``drawn``. There may be none."""
         if not (dataset := self._having(place, video)) or not (answered := results[video].answered):
@@ -68,7 +68,7 @@ class Truths:
         except SaysegError:  # as in a test split
             return {}
 
-    def _having(self, place: Place, video: str) -> Dataset | None:
+    def _having(self, place: DatasetLocation, video: str) -> Dataset | None:
         if place not in self._opened:
             self._opened[place] = None
             with suppress(SaysegError):

@@ -8,7 +8,7 @@ from jinja2 import Environment, FileSystemLoader
 
 from sayseg.pipeline.outputs.layout import PAGE, script_path
 from sayseg.pipeline.outputs.results import Results
-from sayseg.pipeline.outputs.stored import Stored
+from sayseg.pipeline.outputs.stored import StoredVideo
 
 _TEMPLATES = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True)
 _LISTED = "status", "error", "text", "heard", "target", "confidence", "agreement"
@@ -37,7 +37,7 @@ def render_page(results: Results, unscored: Collection[str]) -> str:
     )
 
 
-def _rows(stored: Stored, is_outdated: bool, is_scored: bool) -> Iterator[dict[str, Any]]:
+def _rows(stored: StoredVideo, is_outdated: bool, is_scored: bool) -> Iterator[dict[str, Any]]:
     scores = stored.scores.by_query if stored.scores and is_scored else {}
     stills, scored = (script_path(stored.name, kind) for kind in ("stills", "scores"))
     for id_, query in stored.record.queries.items():

@@ -10,7 +10,7 @@ import numpy as np
 
 from sayseg.errors import InputError, UsageError
 from sayseg.pipeline.files import visible
-from sayseg.pipeline.inputs.datasets.dataset import Dataset, Entry, Truth, Truths
+from sayseg.pipeline.inputs.datasets.dataset import Dataset, Truth, Truths, VideoEntry
 from sayseg.pipeline.video.pictures import FrameFiles, size_of
 from sayseg.stages.mask import Pixels
 from sayseg.stages.mask_pictures import read_labels
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Framed(Dataset):
+class FrameFolderDataset(Dataset):
     pictures: Path
     annotations: Path
     """Each holds a folder for each video."""
@@ -36,7 +36,7 @@ class Framed(Dataset):
     def annotations_path(self, video: str) -> Path:
         return self.annotations / video
 
-    def outline(self, video: str) -> tuple[Sequence[str], tuple[int, int]]:
+    def frames_and_size(self, video: str) -> tuple[Sequence[str], tuple[int, int]]:
         files = self._files(video)
         return [file.stem for file in files], size_of(files[0])
 
@@ -67,7 +67,9 @@ def frame_files(folder: Path, frames: Sequence[str] | None) -> list[Path]:
     return [files[frame] for frame in frames or files]
 
 
-def on_disk(listed: Mapping[str, Entry], present: Collection[str], listing: Path, home: Path) -> dict[str, Entry]:
+def on_disk(
+    listed: Mapping[str, VideoEntry], present: Collection[str], listing: Path, home: Path
+) -> dict[str, VideoEntry]:
     if not (videos := {name: entry for name, entry in listed.items() if name in present}):
         raise UsageError(f"none of the videos that {listing} lists is in {home}")
     if len(videos) < len(listed):

@@ -25,7 +25,7 @@ LONGEST_GAP = 10  # seconds. In a stream that may be joined from pieces, a longe
 
 
 @dataclass
-class Survey:
+class VideoInfo:
     stamps: list[Any] = field(default_factory=list)
     marks: list[int] = field(default_factory=list)
     """Each frame's timestamp and checksum."""
@@ -47,8 +47,8 @@ class _Damage(Exception):
     pass
 
 
-def survey(file: Path) -> Survey:
-    found, last_duration = Survey(), 0
+def probe(file: Path) -> VideoInfo:
+    found, last_duration = VideoInfo(), 0
     with opened(file) as (container, stream):
         decoder = stream.codec_context
         require_within_limits(file, decoder.height, decoder.width, _length(file, container, stream))
@@ -61,7 +61,7 @@ def survey(file: Path) -> Survey:
                 elif frame.key_frame and frame.pts is not None:
                     found.keyframes.append(len(found.marks))
                 found.stamps.append(frame.pts)
-                found.marks.append(mark(frame))
+                found.marks.append(frame_checksum(frame))
                 last_duration = frame.duration
                 require_within_limits(file, frame.height, frame.width, len(found.marks))
         except _Damage as damage:
@@ -155,7 +155,7 @@ def opened(file: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
         raise InputError(f"{file} is empty, truncated or not a video: {error.strerror}") from error
 
 
-def mark(frame: av.VideoFrame) -> int:
+def frame_checksum(frame: av.VideoFrame) -> int:
     """A checksum of a sample of the frame's stored bytes, without the padding that ends each row."""
     plane = frame.planes[0]
     rows = np.frombuffer(cast(bytes, plane), np.uint8)[: plane.height * abs(plane.line_size)].reshape(plane.height, -1)
