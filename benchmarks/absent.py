@@ -1,4 +1,4 @@
-"""How often sentences about things that are not in RefCOCO's pictures are left empty.
+"""How often a sentence about an object that is not in a RefCOCO image gets an empty mask, not a false positive.
 
 Which things are absent is judged from the expressions alone, since the detector's opinion would flatter it. So a few,
 like a car in the background, are there after all.
@@ -16,8 +16,8 @@ from sayseg.stages.refer.zeroshot.sentence import COLOURS
 
 from common import arguments
 
-PEOPLELESS = {"zebra", "giraffe", "bear", "broccoli", "apple", "carrot", "bird"}
-UNCOMMON = [
+WITHOUT_PEOPLE = {"zebra", "giraffe", "bear", "broccoli", "apple", "carrot", "bird"}
+UNKNOWN_TO_DETR = [
     "guitar",
     "piano",
     "drum",
@@ -59,12 +59,12 @@ UNCOMMON = [
     "globe",
     "anchor",
 ]
-FRAMES = "the {}", "a {}", "the {} on the left", "the big {}", "a {} in the background"
-UNLIKE = {"red": "green", "orange": "blue", "yellow": "purple", "green": "pink", "blue": "yellow", "pink": "green"}
+TEMPLATES = "the {}", "a {}", "the {} on the left", "the big {}", "a {} in the background"
+CONTRASTING = {"red": "green", "orange": "blue", "yellow": "purple", "green": "pink", "blue": "yellow", "pink": "green"}
 
 
-def sentences(jobs):
-    """Return each picture's absent sentences, by group."""
+def negative_sentences(jobs):
+    """Return, for each image and by group, sentences about objects that it does not show."""
     expressions = {job.name: [query.text for query in job.queries] for job in jobs}
     named = {name: {label for text in texts for label in _labels(text)} for name, texts in expressions.items()}
     everything = sorted({text for texts in expressions.values() for text in texts})
@@ -73,12 +73,12 @@ def sentences(jobs):
     things = [(text, label) for text, label in things if label != "person" and text not in people]
     absent = {}
     for name, texts in expressions.items():
-        draw, families = random.Random(name), {FAMILY_OF[label] for label in named[name]} - {"animals"}
+        rng, families = random.Random(name), {FAMILY_OF[label] for label in named[name]} - {"animals"}
         others = [text for text, label in things if label not in named[name] and FAMILY_OF[label] not in families]
         absent[name] = {
-            "another picture's thing": draw.sample(others, 3),
-            "another picture's person": draw.sample(people, 3) if named[name] and named[name] <= PEOPLELESS else [],
-            "a thing that DETR does not know": [draw.choice(FRAMES).format(draw.choice(UNCOMMON))],
+            "another image's thing": rng.sample(others, 3),
+            "another image's person": rng.sample(people, 3) if named[name] and named[name] <= WITHOUT_PEOPLE else [],
+            "a thing that DETR does not know": [rng.choice(TEMPLATES).format(rng.choice(UNKNOWN_TO_DETR))],
             "near miss": _recoloured(texts),
         }
     return absent
@@ -91,20 +91,25 @@ def _labels(text):
 
 
 def _recoloured(texts):
-    """An expression with its one colour changed to an unlike one that nobody used for this picture."""
+    """An expression with its one colour changed to a contrasting one that no expression of this image uses."""
     used = {word for text in texts for word in text.split()}
     for text in texts:
         colours = [word for word in text.split() if word in COLOURS]
-        if len(colours) == 1 and colours[0] in UNLIKE and UNLIKE[colours[0]] not in used and len(text.split()) > 1:
-            return [re.sub(rf"\b{colours[0]}\b", UNLIKE[colours[0]], text)]
+        if (
+            len(colours) == 1
+            and colours[0] in CONTRASTING
+            and CONTRASTING[colours[0]] not in used
+            and len(text.split()) > 1
+        ):
+            return [re.sub(rf"\b{colours[0]}\b", CONTRASTING[colours[0]], text)]
     return []
 
 
 def main():
     options = arguments(__doc__).parse_args()
     jobs, empty = open_dataset(root := options.data / "refcoco").jobs(), defaultdict(list)
-    absent = sentences(jobs)
-    for job in jobs[1::4]:  # half of the held-out pictures
+    absent = negative_sentences(jobs)
+    for job in jobs[1::4]:  # half of the held-out images
         for group, texts in absent[job.name].items():
             answers = sayseg.run(root / "JPEGImages" / job.name, texts, cache=options.cache) if texts else []
             empty[group] += [not answer.found for answer in answers]

@@ -19,16 +19,16 @@ from samples import clip, save_frames, save_movie
 CASES = (1, 300, (480, 854), 1), (1, 3000, (480, 854), 1), (3000, 4, (48, 64), 1), (1, 60, (1080, 1920), 16)
 
 
-class Redness:
-    """Stands in for the network, whose cost would hide everything else."""
+class RedThresholdTracker:
+    """Stands in for the tracking model and its trackers, because a network's cost would hide everything else."""
 
-    def encode(self, picture):
-        return picture
+    def encode(self, image):
+        return image
 
-    def follow(self, frame, seed):
+    def new_tracker(self):
         return self
 
-    def step(self, frame):
+    def step(self, frame, prompt=None):
         return Mask.encode(frame[..., 0] > 128, 0.5)
 
     def save(self):
@@ -36,7 +36,7 @@ class Redness:
 
 
 def prepare(folder, videos, length, size, queries):
-    """One group of pictures for the whole video, and the seed on its last frame."""
+    """Each video has one I-frame and its prompts at the end, which is the worst case for decoding backwards."""
     for number in range(videos):
         frames, red, _ = clip(length, *size)
         frames[:, -8:, :8, 2], frames[:, -8:, 8:16, 2] = 8 * (number % 32), 8 * (number // 32 % 32)
@@ -47,7 +47,7 @@ def prepare(folder, videos, length, size, queries):
 
 
 def measure(folder):
-    Sam2Propagate.tracking_model = lambda self, runtime: Redness()
+    Sam2Propagate.tracking_model = lambda self, runtime: RedThresholdTracker()
     Runtime().resolve()
     seconds = []
     for is_cached in False, True:
@@ -59,12 +59,15 @@ def measure(folder):
 
 
 def main():
-    ArgumentParser(description=__doc__).parse_args()
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("--limit", type=int, default=3000, help="the most videos, and frames of each; at least 16")
+    limit = parser.parse_args().limit
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         for videos, length, size, queries in CASES:
+            videos, length = min(videos, limit), min(length, limit)
             with TemporaryDirectory() as name:
-                fresh.apply(prepare, (Path(name), videos, length, size, queries))
-                seconds, again, peak = fresh.apply(measure, (Path(name),))
+                pool.apply(prepare, (Path(name), videos, length, size, queries))
+                seconds, again, peak = pool.apply(measure, (Path(name),))
             each = f"{1000 * seconds / videos:.1f} ms a video, {1000 * seconds / videos / length:.1f} ms a frame"
             rest = f"{again:.2f} s again from the cache, {peak} MiB resident"
             print(f"{videos} x {length} frames, {queries} queries: {each}, {rest}", flush=True)

@@ -1,4 +1,4 @@
-"""The share of a batch run for which a GPU is busy. DeAOT has synthetic weights, so it needs no download or codec."""
+"""GPU utilisation during a batch run. DeAOT has synthetic weights, so it needs no download or codec."""
 
 import sys
 import time
@@ -33,13 +33,13 @@ def main():
     with TemporaryDirectory() as folder, chdir(folder):
         tracker = str(save_checkpoint("tracker.pth", synthetic_state("r50_deaotl")))
         for video in range(options.videos):
-            pictures, labels = synthetic_clip(options.frames, 480, 854, 1 + video, QUERIES)
-            save_frames(f"videos/{video}", pictures, "{:05d}.jpg")
+            images, labels = synthetic_clip(options.frames, 480, 854, 1 + video, QUERIES)
+            save_frames(f"videos/{video}", images, "{:05d}.jpg")
             for query in range(QUERIES):
                 save_frames(f"given/{video}/{query}", labels[:1] == 1 + query)
         run = partial(sayseg.run, "videos", refer="given", propagate=tracker, write="masks")
         run = partial(run, device=options.device, precision=options.precision)
-        run(only="0")  # loads the network and records its graphs
+        run(only="0")  # loads the network and captures its CUDA graphs
         with profile(activities=[ProfilerActivity.CPU if options.device == "cpu" else ProfilerActivity.CUDA]) as trace:
             started = time.perf_counter()
             answers = run(out="out")

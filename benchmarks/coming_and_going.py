@@ -1,4 +1,4 @@
-"""Whether the red car of car-detection.mp4 is masked while in view, and nowhere else. Red pixels are the truth."""
+"""Whether the red car of car-detection.mp4 is masked while in view, and only then. Red pixels are the ground truth."""
 
 import av
 import numpy as np
@@ -14,8 +14,8 @@ def main():
     masked, covered = set(), {}
     with av.open(file) as container:
         for index, frame in enumerate(container.decode(video=0)):
-            picture, mask = frame.to_ndarray(format="rgb24").astype(int), answer.track.pixels(index)
-            if (red := picture[..., 0] > picture[..., 1:].max(2) + 40).sum() > 20:
+            image, mask = frame.to_ndarray(format="rgb24").astype(int), answer.track.pixels(index)
+            if (red := image[..., 0] > image[..., 1:].max(2) + 40).sum() > 20:
                 covered[index] = (red & mask).sum() / red.sum()
             if mask.any():
                 masked.add(index)

@@ -21,16 +21,16 @@ from synthetic_weights import synthetic_clip
 def prepare(folder, models, lengths):
     for model in {*models} - {"given", "none"}:
         save_checkpoint(folder / model, synthetic_state(model))
-    pictures, labels = synthetic_clip(20, 480, 854, 1)
+    images, labels = synthetic_clip(20, 480, 854, 1)
     for length in lengths:
         (folder / f"given/{length}/0").mkdir(parents=True)
         (folder / str(length)).mkdir()
         Image.fromarray(labels[0] == 1).save(folder / f"given/{length}/0/0.png")
         for index in range(length):
-            Image.fromarray(pictures[index % 20]).save(folder / str(length) / f"{index}.jpg")
+            Image.fromarray(images[index % 20]).save(folder / str(length) / f"{index}.jpg")
 
 
-def peaks(frames, refer, propagate, device):
+def peak_memory(frames, refer, propagate, device):
     tune_allocator()  # as the command line does
     [answer] = sayseg.run(
         frames, "the ball", refer=refer, propagate=propagate, device=device, out=f"{frames}{refer.name}"
@@ -45,16 +45,16 @@ def main():
     parser.add_argument("--frames", nargs="+", type=int, default=[100, 400])
     # Given the first frame's mask, the tracker goes the whole way.
     parser.add_argument("--refer", nargs="+", default=["referformer_resnet50", "given"], help="parity manifests' names")
-    parser.add_argument("--propagate", default="r50_deaotl", help="another, or none")
+    parser.add_argument("--propagate", default="r50_deaotl", help="a parity manifest's name, or none")
     options = parser.parse_args()
-    with TemporaryDirectory() as name, multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh:
+    with TemporaryDirectory() as name, multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         folder = Path(name)
-        fresh.apply(prepare, (folder, [*options.refer, options.propagate], options.frames))
+        pool.apply(prepare, (folder, [*options.refer, options.propagate], options.frames))
         tracker = "none" if options.propagate == "none" else str(folder / options.propagate)
         for refer in options.refer:
             for length in options.frames:
                 settings = folder / str(length), folder / refer, tracker, options.device
-                print(refer, "{} frames: {} MiB resident, {} MiB on the GPU".format(*fresh.apply(peaks, settings)))
+                print(refer, "{} frames: {} MiB resident, {} MiB on the GPU".format(*pool.apply(peak_memory, settings)))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Whether each trainer can fit one real clip: a small network from nothing, then the J&F of a run on that clip."""
+"""Whether each trainer can overfit one real clip: train a small network from scratch, then score it on that clip."""
 
 import os
 import shutil

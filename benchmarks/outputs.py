@@ -1,4 +1,4 @@
-"""What each job around the models takes on the demo clip at 1080p, with 16 queries and three given masks for each."""
+"""Time voting, writing and exporting on the demo clip at 1080p, with 16 queries and three given masks for each."""
 
 import sys
 import time

@@ -1,4 +1,4 @@
-"""What the tracker's shortcuts cost: J&F from the true first mask, on every annotated DAVIS clip."""
+"""What the tracker's approximations cost: J&F from the ground-truth first mask, on every annotated DAVIS clip."""
 
 import json
 import time
@@ -18,7 +18,7 @@ from common import arguments
 
 
 def clips(data: Path) -> dict[str, tuple[Path, Path]]:
-    """Frames and annotations by name. A clip that comes at both rates is taken at the full one."""
+    """Frames and annotations by name. A clip that comes at both frame rates is taken at the full one."""
     roots = (data / "refdavis/valid", ""), (data / "davis", "480p")
     return {
         frames.name: (frames, root / "Annotations" / size / frames.name)

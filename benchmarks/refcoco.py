@@ -1,4 +1,4 @@
-"""How often the right RefCOCO object is picked on held-out pictures, typed and spoken by Piper (the train extra)."""
+"""How often the right RefCOCO object is picked on held-out images, typed and spoken by Piper (the train extra)."""
 
 import wave
 from functools import cache
@@ -47,11 +47,13 @@ def main():
     root = options.data / "refcoco"
     boxes, held_out = true_boxes(root), open_dataset(root).jobs()[1::2]
     report("typed", sayseg.run(root, only=[job.name for job in held_out], cache=options.cache), boxes)
-    heard = []
+    spoken_answers = []
     for job in held_out:
         queries = [spoken(query, options.cache / "spoken") for query in job.queries]
-        heard += sayseg.run(root / "JPEGImages" / job.name, queries=queries, listen=options.listen, cache=options.cache)
-    report("spoken", heard, boxes)
+        spoken_answers += sayseg.run(
+            root / "JPEGImages" / job.name, queries=queries, listen=options.listen, cache=options.cache
+        )
+    report("spoken", spoken_answers, boxes)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""J&F of the default recipe on Ref-DAVIS17, typed, and of its tracker from the true first masks."""
+"""J&F of the default recipe on Ref-DAVIS17, typed, and of its tracker from the ground-truth first masks."""
 
 from pathlib import Path
 from statistics import fmean
@@ -33,7 +33,7 @@ def main():
             for id_, mask in read().masks.items():
                 (folder := Path(given, video, id_)).mkdir(parents=True)
                 (folder / f"{frame}.png").write_bytes(as_png(mask))
-        report("from the true masks", root, refer=given, **settings)
+        report("from the ground-truth masks", root, refer=given, **settings)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from sayseg.stages.mask_files import as_png
 from common import arguments
 
 
-def official(data):
+def compare_with_toolkit(data):
     recorded = json.loads((data / "davis_osvos/official_scores.json").read_bytes())
     for task, protocol in ("semi-supervised", "davis-semi"), ("unsupervised", "davis-unsupervised"):
         ours = sayseg.score(data / "davis_osvos", data / "davis", split="val", protocol=protocol).expressions
@@ -29,18 +29,18 @@ def official(data):
         print(f"{protocol}: {len(errors)} figures, the furthest {max(errors):.1e} from the toolkit's")
 
 
-def submission(data, root):
+def time_submission(data, root):
     """Ref-YouTube-VOS's real list of 507 videos, with generated 160x90 frames and masks for the 202 that count."""
     meta = root / "set/meta_expressions/valid/meta_expressions.json"
     meta.parent.mkdir(parents=True)
     videos = json.loads(shutil.copyfile(data / "sentences/refytvos_valid_meta_expressions.json", meta).read_bytes())
-    Image.new("RGB", (160, 90)).save(picture := root / "frame.jpg")
+    Image.new("RGB", (160, 90)).save(image := root / "frame.jpg")
     random, (y, x) = np.random.default_rng(0), np.ogrid[:90, :160]
     for name in (data / "sentences/refytvos_valid_202.txt").read_text().split():
         entry, frames = videos["videos"][name], root / "set/valid/JPEGImages" / name
         frames.mkdir(parents=True)
         for frame in entry["frames"]:
-            (frames / f"{frame}.jpg").hardlink_to(picture)
+            (frames / f"{frame}.jpg").hardlink_to(image)
             for id_ in entry["expressions"]:
                 (folder := root / "out/masks" / name / id_).mkdir(parents=True, exist_ok=True)
                 disc = np.hypot(y - random.integers(90), x - random.integers(160)) < 25
@@ -53,9 +53,9 @@ def submission(data, root):
 
 def main():
     data = arguments(__doc__).parse_args().data
-    official(data)
+    compare_with_toolkit(data)
     with TemporaryDirectory() as root:
-        submission(data, Path(root))
+        time_submission(data, Path(root))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What deciding over time is worth: the IoU of the zero-shot keyframe mask with the truth, on Ref-DAVIS17."""
+"""Ablate what the zero-shot referrer does over time, by its keyframe mask's IoU with Ref-DAVIS17's ground truth."""
 
 from contextlib import nullcontext
 from statistics import fmean
@@ -15,34 +15,34 @@ from sayseg.stages.step import StepContext
 from common import arguments
 
 
-def unlinked(frames, by_frame, embed):
+def one_tracklet_per_proposal(frames, by_frame, embed):
     return [{index: place} for index, proposals in by_frame.items() for place in range(len(proposals.labels))]
 
 
-WITHOUT = {
+ABLATIONS = {
     "nothing": nullcontext(),
-    "linking": patch.object(zeroshot, "link", unlinked),
+    "association": patch.object(zeroshot, "associate", one_tracklet_per_proposal),
     "motion": patch.object(choice, "_MOTION", 0),
-    "the whole outline": patch.multiple(choice, _WHOLE=0, _SHARED=0.999),
+    "preferring the complete mask": patch.multiple(choice, _WHOLE=0, _SHARED=0.999),
 }
 
 
-def overlaps(dataset, cache):
+def keyframe_ious(dataset, cache):
     for job in dataset.jobs():
         context = StepContext(
             job.open(cache), job.queries, {}, {}, Runtime().resolve(), cache, lambda done, total: None
         )
         for query, track in zeroshot.ZeroShot(refer="zeroshot").run(context, job.queries):
-            true = dataset.truths(job.name)[context.video.frames[track.keyframe or 0]]().masks[query.id]
-            yield track.masks[track.keyframe].overlap(Mask.encode(true, 1)) if track.found else 0
+            truth = dataset.truths(job.name)[context.video.frames[track.keyframe or 0]]().masks[query.id]
+            yield track.masks[track.keyframe].overlap(Mask.encode(truth, 1)) if track.found else 0
 
 
 def main():
     options = arguments(__doc__).parse_args()
-    for name, change in WITHOUT.items():
+    for name, change in ABLATIONS.items():
         with change:
-            each = list(overlaps(open_dataset(options.data / "refdavis"), DiskCache(options.cache)))
-        print(f"without {name}: IoU {100 * fmean(each):.1f}, {sum(iou < 0.1 for iou in each)} wrong objects")
+            ious = list(keyframe_ious(open_dataset(options.data / "refdavis"), DiskCache(options.cache)))
+        print(f"without {name}: IoU {100 * fmean(ious):.1f}, {sum(iou < 0.1 for iou in ious)} wrong objects")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from common import arguments, use_whole_window
 from refcoco import spoken
 
 
-def seeds(root, cache):
+def keyframe_masks(root, cache):
     """Each expression's keyframe and its mask, which decide all that is propagated."""
     found = {}
     for job in open_dataset(root).jobs():
@@ -19,10 +19,12 @@ def seeds(root, cache):
 
 def main():
     options = arguments(__doc__).parse_args()
-    short = seeds(options.data / "refdavis", options.cache)
+    short = keyframe_masks(options.data / "refdavis", options.cache)
     use_whole_window()
-    whole = seeds(options.data / "refdavis", options.cache)
-    print(f"{len(short)} expressions; another seed for {[key for key in short if short[key] != whole[key]]}")
+    whole = keyframe_masks(options.data / "refdavis", options.cache)
+    print(
+        f"{len(short)} expressions; another keyframe or mask for {[key for key in short if short[key] != whole[key]]}"
+    )
 
 
 if __name__ == "__main__":
