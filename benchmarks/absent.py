@@ -115,7 +115,8 @@ def main():
             empty[group] += [not answer.found for answer in answers]
     empty["all but near misses"] = [each for group in empty if group != "near miss" for each in empty[group]]
     for group, each in empty.items():
-        print(f"{group}: {100 * fmean(each):.1f}% of {len(each)} are empty")
+        if each:
+            print(f"{group}: {100 * fmean(each):.1f}% of {len(each)} are empty")
 
 
 if __name__ == "__main__":
