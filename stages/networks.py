@@ -1,6 +1,6 @@
-"""Between checkpoint files and networks. Every key must fit the architecture.
+"""Loading and saving ReferFormer and AOT checkpoints. Every key must fit the architecture.
 
-The authors' files have theirs read from their keys. Ours record it.
+For the authors' files, the architecture is inferred from the keys. Ours record it.
 """
 
 from collections.abc import Iterator
@@ -23,17 +23,17 @@ from sayseg.third_party.referformer.layers import Size
 from sayseg.third_party.referformer.network import ReferFormer
 from sayseg.third_party.referformer.text import roberta
 from sayseg.third_party.states import build_matching, count_layers, load_weights
-from sayseg.weights.reading import OURS, read_checkpoint
+from sayseg.weights.reading import METADATA_KEY, read_checkpoint
 
-State = dict[str, Tensor]
+type State = dict[str, Tensor]
 
 FORMAT = 1
-_TEXT = "text_encoder."
+_TEXT_PREFIX = "text_encoder."
 
 
 def architecture(file: Path) -> str:
     """Name the network that the file holds, or raise ``UsageError`` with why it would not load."""
-    with _refusing(file):
+    with _as_usage_error(file):
         size, state, text = _read(file)
         if isinstance(size, AotSize):
             build_matching(partial(Aot, size), state)
@@ -45,22 +45,16 @@ def architecture(file: Path) -> str:
 
 def trainable_referformer(file: Path, device: str = "cpu") -> tuple[ReferFormer, Any]:
     """Return the network and its RoBERTa."""
-    with _refusing(file):
+    with _as_usage_error(file):
         size, state, text = _read(file)
         network = load_weights(build_matching(partial(ReferFormer, size), state), state, device)
         return network, load_weights(_text_encoder(size, text), text, device)
 
 
 def trainable_aot(file: Path, device: str = "cpu") -> Aot:
-    with _refusing(file):
+    with _as_usage_error(file):
         size, state, _ = _read(file)
         return load_weights(build_matching(partial(Aot, size), state), state, device)
-
-
-def load_referformer(file: Path, _stamp: int, device: str) -> tuple[ReferFormer, Any]:
-    network, text = trainable_referformer(file, device)
-    optimise_for_inference(network)
-    return network, text
 
 
 def load_aot(file: Path, _stamp: int, device: str) -> Aot:
@@ -69,19 +63,19 @@ def load_aot(file: Path, _stamp: int, device: str) -> Aot:
 
 
 def save_network(file: Path, network: ReferFormer | Aot, text: Any = None) -> None:
-    state = network.state_dict() | (text.state_dict(prefix=_TEXT) if text else {})
-    about = {"format": FORMAT, "network": type(network).__name__, "size": asdict(network.size)}
-    torch.save({OURS: about, "model": {key: tensor.cpu() for key, tensor in state.items()}}, file)
+    state = network.state_dict() | (text.state_dict(prefix=_TEXT_PREFIX) if text else {})
+    metadata = {"format": FORMAT, "network": type(network).__name__, "size": asdict(network.size)}
+    torch.save({METADATA_KEY: metadata, "model": {key: tensor.cpu() for key, tensor in state.items()}}, file)
 
 
 def _read(file: Path) -> tuple[Any, State, State]:
     """Return the network's size, its state, and that of its text encoder if it has one."""
-    state, about = read_checkpoint(file)
-    if about:
-        if about["format"] != FORMAT:
+    state, metadata = read_checkpoint(file)
+    if metadata:
+        if metadata["format"] != FORMAT:
             raise ValueError("it was written by a later sayseg")
-        text = {key.removeprefix(_TEXT): state.pop(key) for key in [*state] if key.startswith(_TEXT)}
-        return {"Aot": AotSize, "ReferFormer": Size}[about["network"]](**about["size"]), state, text
+        text = {key.removeprefix(_TEXT_PREFIX): state.pop(key) for key in [*state] if key.startswith(_TEXT_PREFIX)}
+        return {"Aot": AotSize, "ReferFormer": Size}[metadata["network"]](**metadata["size"]), state, text
     if aot.SIGNATURE in state:
         return *aot.convert(state), {}
     if referformer.SIGNATURE in state and any(key.startswith("pixel_decoder.") for key in state):
@@ -94,7 +88,7 @@ def _text_encoder(size: Size, state: State) -> Any:
 
 
 @contextmanager
-def _refusing(file: Path) -> Iterator[None]:
+def _as_usage_error(file: Path) -> Iterator[None]:
     try:
         yield
     except KeyError as error:

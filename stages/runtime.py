@@ -6,11 +6,9 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from threading import RLock
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from sayseg.errors import InputError, UsageError
-
-T = TypeVar("T")
 
 PRECISIONS = ("float32", "bfloat16")
 
@@ -18,8 +16,8 @@ PRECISIONS = ("float32", "bfloat16")
 _OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory|not enough memory|ALLOC_FAILED|Invalid buffer size")
 
 _loaded: dict[Hashable, Any] = {}
-_computing = RLock()
-"""PyTorch's back-end flags belong to the whole process, so two threads must not set and restore them in turns."""
+_flags_lock = RLock()
+"""PyTorch's back-end flags belong to the whole process, so two threads must not set and restore them at once."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,7 @@ class Runtime:
     device: str = "auto"
     precision: str = "float32"
     turn: int | None = None
-    """Which of a machine's workers this is. They take its GPUs in turn."""
+    """This worker's local rank. A machine's workers share its GPUs round-robin."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", self.device):
@@ -48,20 +46,20 @@ class Runtime:
         """Return this runtime with a real device, having checked that the machine can run it. Imports PyTorch."""
         import torch
 
+        from sayseg.third_party import matmul
+
         gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())] if torch.cuda.is_available() else []
-        present = ["cuda"] * bool(gpus) + gpus + ["mps"] * torch.backends.mps.is_available() + ["cpu"]
-        device = present[0] if self.device == "auto" else self.device
-        if device not in present:
-            raise UsageError(f"there is no device {device!r} here, only {', '.join(present)}")
+        available = ["cuda"] * bool(gpus) + gpus + ["mps"] * torch.backends.mps.is_available() + ["cpu"]
+        device = available[0] if self.device == "auto" else self.device
+        if device not in available:
+            raise UsageError(f"there is no device {device!r} here, only {', '.join(available)}")
         if device == "cuda" and self.turn is not None:
             device = gpus[self.turn % len(gpus)]
-        if (device, self.precision) == ("cpu", "bfloat16") and not (
-            torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-        ):
-            raise UsageError("this processor has no bfloat16 and emulates it over 100 times slower: use float32")
+        if (device, self.precision) == ("cpu", "bfloat16") and not matmul.supports_bfloat16():
+            raise UsageError("this CPU has no bfloat16 and emulates it over 100 times slower: use float32")
         return type(self)(device, self.precision)
 
-    def load(self, loader: Callable[..., T], *args: Hashable) -> T:
+    def load[T](self, loader: Callable[..., T], *args: Hashable) -> T:
         """Return ``loader(*args, device)``, called once a process and at this precision."""
         key = (loader, args, self)
         if key not in _loaded:
@@ -75,14 +73,14 @@ class Runtime:
         """Run networks without gradients, at this precision. Never yield from inside: the modes would leak."""
         import torch
 
-        from sayseg.third_party.products import fastest_matmul
+        from sayseg.third_party.matmul import fastest_matmul
 
         try:
             # In float32 cuDNN either rounds to 10 bits or, told not to, picks FFTs that are several times slower than
             # PyTorch's own convolutions.
             half = self.precision == "bfloat16"
             with (
-                _computing,
+                _flags_lock,
                 torch.no_grad(),
                 torch.autocast(self.device_type, torch.bfloat16, half),
                 torch.backends.cudnn.flags(half),

@@ -31,12 +31,12 @@ def replay(name, file, runtime):
         state = TrackerState.start(network, first, labels[0], 2, tracker.every, tracker.most)
         for frame, truth in zip(rest, labels[1:], strict=True):
             logits.append(state.predict(frame)[0])
-            state.remember(truth)
+            state.update_memory(truth)
         given = normalised(cubic(torch.tensor(pictures[1], device=runtime.device), case["network_size"]))[None]
         seen = [given, *network.backbone(given[None])[:3], rest[0].features]
         maps = zip(["input", *(f"encoder{n}" for n in range(4))], seen, strict=True)
         probed = {key: tensor[0].permute(2, 0, 1) for key, tensor in maps}
-        probed["id_embedding"] = network.identify(labels[0], 2)
+        probed["id_embedding"] = network.embed_ids(labels[0], 2)
     probed["full_logits"] = torch.stack([upscale(x, pictures.shape[1:3], network.size.corners) for x in logits[-1]])
     return torch.stack(logits), probed
 
@@ -81,11 +81,11 @@ def test_a_full_memory_keeps_the_first_frame_and_the_latest(gated):
     with torch.no_grad():
         frames = [network.encode(torch.randn(1, 33, 49, 3)) for _ in range(12)]
         for frame in frames:
-            frame.first.key.normal_()  # an untrained MobileNet tells no frames apart
-        state = TrackerState.start(network, frames[0], labels, 1, every=2, most=3)
+            frame.first_input.key.normal_()  # an untrained MobileNet tells no frames apart
+        state = TrackerState.start(network, frames[0], labels, 1, gap=2, capacity=3)
         for frame in frames[1:]:
             state.predict(frame)
-            state.remember(labels)
-    keys = state.past[0].keys[0]
+            state.update_memory(labels)
+    keys = state.long_term[0].keys[0]
     assert len(keys) == 4
-    assert [n for n, f in enumerate(frames) if any(torch.equal(f.first.key[0], k) for k in keys)] == [0, 6, 8, 10]
+    assert [n for n, f in enumerate(frames) if any(torch.equal(f.first_input.key[0], k) for k in keys)] == [0, 6, 8, 10]

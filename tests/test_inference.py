@@ -8,7 +8,7 @@ from sayseg.third_party.inference import optimise_for_inference
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (2, 7, 5), (1, 37, 90), (3, 8, 300)])
 @pytest.mark.parametrize("norm", [lambda: FrozenBatchNorm2d(24), lambda: nn.GroupNorm(2, 24)])
-def test_a_streamlined_convolution_computes_the_same(shape, norm):
+def test_an_optimised_convolution_computes_the_same(shape, norm):
     torch.manual_seed(0)
     network = nn.Sequential(nn.Conv2d(128, 24, 3, padding=1, bias=False), norm()).requires_grad_(False)
     for buffer in network.buffers():

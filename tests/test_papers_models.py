@@ -63,7 +63,7 @@ def test_raw_frames_give_the_authors_masks(device, checkpoint, cli, monkeypatch)
 
 
 def test_queries_share_the_backbone_and_nothing_else(small, monkeypatch):
-    seen = count_calls(monkeypatch, ReferFormer, "see")
+    seen = count_calls(monkeypatch, ReferFormer, "encode_clip")
     together = sayseg.run(PICTURES, ["a ball", "the zebra, running"], recipe=small())
     assert len(seen) == 1
     [alone] = sayseg.run(PICTURES, "Please select the  Zebra, running.", recipe=small())

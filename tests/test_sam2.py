@@ -12,7 +12,7 @@ from transformers import Sam2VideoConfig, Sam2VideoInferenceSession, Sam2VideoMo
 import sayseg
 from sayseg.stages.sam2 import load_sam2
 from sayseg.third_party.pixels import imagenet_input
-from sayseg.third_party.sam2.memory import prepare
+from sayseg.third_party.sam2.memory import prepare_frame
 from sayseg.third_party.sam2.tracker_state import TrackerState
 from sayseg.weights.catalogue import SAM2
 from sayseg.weights.hub import folder
@@ -43,11 +43,11 @@ def seed(frames):
 
 def follow(frames, seed, stride, device="cpu"):
     network = load_sam2("sam2.1-tiny", device)
-    first, *rest = (prepare(network.layers.memory_attention, network.encode(frame, SIDE)) for frame in frames)
+    first, *rest = (prepare_frame(network, frame, SIDE) for frame in frames)
     state = TrackerState.start(network, first, seed.to(device), stride)
     logits = []
     for frame in rest:
-        state.remember(frame, found := state.predict(frame))
+        state.update_memory(frame, found := state.predict(frame))
         logits.append(found.logits.cpu())
     return torch.stack(logits)
 

@@ -25,7 +25,7 @@ def test_a_whole_window_or_a_silent_rest_gives_the_same_logits(columns, encoder_
             conv.weight.data[..., 2] = 0
     with Runtime(device).computing():
         network = Whisper(layers)
-        heard = network.encode(window[..., :columns])
-        first, past = network.decode(tokens[None, :4], heard)
-        ours = network.logits(torch.cat([first, network.decode(tokens[None, 4:], heard, past)[0]], 1))[0]
+        audio = network.encode(window[..., :columns])
+        first, past = network.decode(tokens[None, :4], audio)
+        ours = network.logits(torch.cat([first, network.decode(tokens[None, 4:], audio, past)[0]], 1))[0]
         torch.testing.assert_close(ours, layers(window, decoder_input_ids=tokens[None]).logits[0], atol=1e-4, rtol=0)

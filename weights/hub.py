@@ -11,8 +11,8 @@ from sayseg.weights.store import home
 
 def local_folder(model: HubModel) -> Path | None:
     """Return where all the model's files are on this machine, if they are."""
-    if all((_within(home(), model) / name).is_file() for name in model.files):
-        return _within(home(), model)
+    if all((_folder_in(home(), model) / name).is_file() for name in model.files):
+        return _folder_in(home(), model)
     cached = [
         huggingface_hub.try_to_load_from_cache(model.repository, name, revision=model.revision) for name in model.files
     ]
@@ -29,13 +29,13 @@ def download(model: HubModel, store: Path | None = None) -> Path:
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import HTTPError  # type: ignore[attr-defined]  # of whichever client it uses
 
-    place = store and _within(store, model)
+    target = store and _folder_in(store, model)
     try:
-        files = [hf_hub_download(model.repository, n, revision=model.revision, local_dir=place) for n in model.files]
+        files = [hf_hub_download(model.repository, n, revision=model.revision, local_dir=target) for n in model.files]
     except (OSError, HTTPError, RuntimeError) as error:  # the last is how its Xet client fails
         raise SaysegError(f"cannot download {model.repository} from Hugging Face: {error}") from error
     return Path(files[0]).parent
 
 
-def _within(store: Path, model: HubModel) -> Path:
+def _folder_in(store: Path, model: HubModel) -> Path:
     return store / model.repository.replace("/", "--") / model.revision

@@ -12,7 +12,7 @@ from sayseg.weights.catalogue import HubModel
 from sayseg.weights.hub import folder
 
 # Left out of their releases: wav2vec2's masking vector, and RoBERTa's pooler, which comes after what a bridge gives.
-_UNREAD = ("masked_spec_embed", "pooler.dense.weight", "pooler.dense.bias")
+_UNUSED = ("masked_spec_embed", "pooler.dense.weight", "pooler.dense.bias")
 
 
 def load_network(architecture: Any, model: HubModel) -> Any:
@@ -22,7 +22,7 @@ def load_network(architecture: Any, model: HubModel) -> Any:
         network, report = architecture.from_pretrained(
             path, local_files_only=True, use_safetensors=True, dtype=torch.float32, output_loading_info=True
         )
-    if missing := sorted(key for key in report["missing_keys"] if not key.endswith(_UNREAD)):
+    if missing := sorted(key for key in report["missing_keys"] if not key.endswith(_UNUSED)):
         raise SaysegError(f"{path} lacks {len(missing)} parameters, such as {missing[0]}: delete it and run again")
     return network.requires_grad_(False)
 

@@ -12,14 +12,14 @@ from torch import Tensor
 
 from sayseg.errors import UsageError
 
-OURS = "sayseg"
+METADATA_KEY = "sayseg"
 
-_WRAPPERS = "model", "state_dict"
-_ZIP, _PICKLE = b"PK", b"\x80"
+_STATE_KEYS = "model", "state_dict"
+_ZIP_MAGIC, _PICKLE_MAGIC = b"PK", b"\x80"
 
 
 def read_checkpoint(file: Path) -> tuple[dict[str, Tensor], Any]:
-    """Return the model's tensors, from a file that may hold a trainer's whole state, and what it has under ``OURS``."""
+    """Return the model's tensors, from a file that may hold a trainer's whole state, and our metadata or None."""
     with file.open("rb") as stream:
         start = stream.read(512)
     if start.lstrip().startswith(b"<") or b"<html" in start.lower():
@@ -27,7 +27,7 @@ def read_checkpoint(file: Path) -> tuple[dict[str, Tensor], Any]:
             f"{file} is a web page, not a checkpoint: Google Drive sends one when a file's quota is used up, or to "
             "ask for confirmation. Download the file with a browser"
         )
-    if not start.startswith((_ZIP, _PICKLE)):
+    if not start.startswith((_ZIP_MAGIC, _PICKLE_MAGIC)):
         raise UsageError(f"{file} is {'not a PyTorch checkpoint' if start else 'empty'}")
     try:
         # ReferFormer's trainer saves its arguments. Mapping the file leaves the optimiser's state unread.
@@ -39,9 +39,9 @@ def read_checkpoint(file: Path) -> tuple[dict[str, Tensor], Any]:
                 f"{file} would run code ({called[1]}) if it were loaded. If you trust it, save its state_dict alone"
             ) from error
         raise UsageError(f"{file} is truncated or damaged, or not a PyTorch checkpoint: download it again") from error
-    about = saved.get(OURS) if isinstance(saved, dict) else None
+    metadata = saved.get(METADATA_KEY) if isinstance(saved, dict) else None
     if isinstance(saved, dict):
-        saved = next((saved[key] for key in _WRAPPERS if key in saved), saved)
+        saved = next((saved[key] for key in _STATE_KEYS if key in saved), saved)
     if not isinstance(saved, dict) or not all(isinstance(k, str) and isinstance(v, Tensor) for k, v in saved.items()):
-        raise UsageError(f"{file} holds no model: expected tensors by name, perhaps under {' or '.join(_WRAPPERS)}")
-    return {key.removeprefix("module."): tensor for key, tensor in saved.items()}, about
+        raise UsageError(f"{file} holds no model: expected tensors by name, perhaps under {' or '.join(_STATE_KEYS)}")
+    return {key.removeprefix("module."): tensor for key, tensor in saved.items()}, metadata

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class Released:
     name: str
     architecture: str
-    """As it is read from the file's keys."""
+    """As inferred from the file's keys."""
     training: str
     drive_id: str
     long_term: bool = False

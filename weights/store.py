@@ -13,9 +13,9 @@ from sayseg.weights.released import Released
 VARIABLE = "SAYSEG_WEIGHTS"
 
 _URL = "https://drive.google.com/uc?id={}"
-_PATIENCE = 60  # seconds without a byte
+_TIMEOUT = 60  # seconds without a byte
 
-Check = Callable[[Path, Released], None]
+type Check = Callable[[Path, Released], None]
 """Raises ``UsageError`` unless the file has the checkpoint's architecture."""
 
 log = logging.getLogger(__name__)
@@ -35,12 +35,12 @@ def download(checkpoint: Released, check: Check, store: Path | None = None) -> P
         return file
     import gdown
 
-    with _drafting(file) as draft:
+    with _locked_draft(file) as draft:
         if not file.is_file():  # another process may have held the lock
             log.info("downloading %s into %s", checkpoint.name, file.parent)
             try:
                 url = _URL.format(checkpoint.drive_id)
-                gdown.download(url, str(draft), use_cookies=False, resume=True, timeout=_PATIENCE)
+                gdown.download(url, str(draft), use_cookies=False, resume=True, timeout=_TIMEOUT)
                 check(draft, checkpoint)
             except (OSError, UsageError, gdown.exceptions.DownloadError) as error:
                 raise SaysegError(
@@ -54,13 +54,13 @@ def download(checkpoint: Released, check: Check, store: Path | None = None) -> P
 def adopt(checkpoint: Released, source: Path, check: Check, store: Path | None = None) -> Path:
     """Keep a copy of a file under the checkpoint's name."""
     check(source, checkpoint)
-    with _drafting(file := place(checkpoint, store)) as draft:
+    with _locked_draft(file := place(checkpoint, store)) as draft:
         shutil.copyfile(source, draft)
         return draft.replace(file)
 
 
 @contextmanager
-def _drafting(file: Path) -> Iterator[Path]:
+def _locked_draft(file: Path) -> Iterator[Path]:
     from filelock import FileLock
 
     file.parent.mkdir(parents=True, exist_ok=True)

@@ -12,14 +12,14 @@ from sayseg.stages.propagate.serialising import from_bytes, to_bytes
 from sayseg.stages.propagate.window import Window
 from sayseg.stages.video import Picture
 from sayseg.third_party.pixels import logits_to_mask
-from sayseg.third_party.sam2.memory import PreparedFrame, prepare
+from sayseg.third_party.sam2.memory import PreparedFrame, prepare_frame
 from sayseg.third_party.sam2.network import Prediction, Sam2
 from sayseg.third_party.sam2.tracker_state import TrackerState
 
-_WINDOWS = 16  # of one frame that are kept encoded
+_CACHED_WINDOWS = 16  # of one frame
 
-Frame = Callable[[Window], PreparedFrame]
-"""Encodes a window of a frame, once for all the objects that look through it."""
+type Frame = Callable[[Window], PreparedFrame]
+"""Encodes a window of a frame, once for all the objects that are searched for in it."""
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,8 @@ class Sam2Model:
     background_stride: int
 
     def encode(self, picture: Picture) -> Frame:
-        pixels, attention = torch.tensor(picture, device=self.network.device), self.network.layers.memory_attention
-        return lru_cache(_WINDOWS)(
-            lambda window: prepare(attention, self.network.encode(pixels[window.part], self.side))
-        )
+        pixels = torch.tensor(picture, device=self.network.device)
+        return lru_cache(_CACHED_WINDOWS)(lambda window: prepare_frame(self.network, pixels[window.part], self.side))
 
     def new_tracker(self) -> Sam2Tracker:
         return Sam2Tracker(self)
@@ -50,15 +48,15 @@ class Sam2Tracker:
         if prompt is not None:
             self._last = Mask.encode(prompt, 1)
             window = self._model.window(self._last)
-            inside = torch.tensor(prompt[window.part], device=self._network.device)
-            self._state = TrackerState.start(self._network, frame(window), inside, self._model.background_stride)
+            cropped = torch.tensor(prompt[window.part], device=self._network.device)
+            self._state = TrackerState.start(self._network, frame(window), cropped, self._model.background_stride)
             return self._last
         for window in self._model.window(self._last), Window.whole(self._last.size):
-            found = self._state.predict(frame(window))
-            self._last = _pasted(found, window)
+            prediction = self._state.predict(frame(window))
+            self._last = _paste_into_frame(prediction, window)
             if window.holds(self._last):
                 break
-        self._state.remember(frame(window), found)
+        self._state.update_memory(frame(window), prediction)
         return self._last
 
     def save(self) -> bytes:
@@ -70,7 +68,7 @@ class Sam2Tracker:
         self._last = Mask(*state["last"])
 
 
-def _pasted(found: Prediction, window: Window) -> Mask:
+def _paste_into_frame(prediction: Prediction, window: Window) -> Mask:
     pixels = np.zeros(window.size, bool, order="F")
-    pixels[window.part] = logits_to_mask(found.logits, pixels[window.part].shape)
-    return Mask.encode(pixels, float(found.presence.sigmoid() * found.quality))
+    pixels[window.part] = logits_to_mask(prediction.logits, pixels[window.part].shape)
+    return Mask.encode(pixels, float(prediction.object_score.sigmoid() * prediction.iou))

@@ -1,4 +1,4 @@
-"""The part of a frame in which an object is looked for."""
+"""The search window: the crop of a frame in which a tracker looks for its object."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -10,9 +10,8 @@ _MARGIN = 0.2  # of the frame, on each side of the object
 
 @dataclass(frozen=True)
 class Window:
-    size: tuple[int, int]
-    """The frame's."""
-    box: tuple[int, int, int, int]
+    size: tuple[int, int]  # the frame's height and width
+    box: tuple[int, int, int, int]  # left, top, right, bottom
 
     @classmethod
     def whole(cls, size: tuple[int, int]) -> Self:
@@ -20,7 +19,7 @@ class Window:
 
     @classmethod
     def around(cls, mask: Mask) -> Self:
-        """At the frame's edge it is moved inwards, not cut, so that the scale stays steady."""
+        """At the frame's edge it is moved inwards, not clipped, so that the scale stays steady."""
         if not mask.area:
             return cls.whole(mask.size)
         spans = []
@@ -39,4 +38,4 @@ class Window:
     def holds(self, mask: Mask) -> bool:
         """Whether nothing suggests that the object is elsewhere: it was found, and touches no edge but the frame's."""
         edges = zip(mask.box, self.box, self.whole(self.size).box, strict=True)
-        return all(own == last or (mask.area and reached != own) for reached, own, last in edges)
+        return all(edge == of_frame or (mask.area and edge != of_mask) for of_mask, edge, of_frame in edges)

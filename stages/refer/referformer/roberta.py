@@ -1,4 +1,4 @@
-"""Sentences as ReferFormer reads them."""
+"""ReferFormer's text encoder, from sentences to token features."""
 
 import hashlib
 from functools import cache, partial
@@ -43,6 +43,8 @@ class Roberta:
         return Text(words, self.encoder.pooler(words), torch.ones_like(words[..., 0], dtype=torch.bool))
 
     def space(self, cache: Cache, runtime: Runtime) -> TextEncoder:
+        """Return this encoder as the target of a speech bridge, identified by a sample of its weights."""
+
         def compute(sentence: str) -> Any:
             with runtime.computing():
                 return packed(self.read(sentence).words[0].float().cpu().numpy())

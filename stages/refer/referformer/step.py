@@ -26,13 +26,13 @@ if TYPE_CHECKING:
 class ReferFormerRefer(Refer, frozen=True):
     refer: str | Path
     window: int = Field(36, ge=1)
-    """A longer video goes in runs of this many frames, each choosing its own slot."""
+    """A longer video is split into clips of this many frames, each choosing its own object query."""
     short_side: int | None = Field(None, ge=32, le=1440)
     """By default, what the network was trained at."""
     absent_below: float = Field(0.0, ge=0, le=1)
     """A frame whose score is lower is left empty."""
     verbatim: bool = False
-    """Whether the text is read as it is, with its capitals and manners."""
+    """Whether the text is read as it is, with its capitals and its "please select"."""
 
     version: ClassVar[int] = 1
     text_encoder: ClassVar[str] = "roberta"
@@ -45,9 +45,9 @@ class ReferFormerRefer(Refer, frozen=True):
         self._checkpoint.check()
 
     def cache_key(self, context: StepContext, query: Query) -> Any:
-        said = self.recording_key(context, query) or self._read(query.text or "")
+        sentence = self.recording_key(context, query) or self._sentence(query.text or "")
         settings = [self.window, self.short_side, self.absent_below, self.verbatim]
-        return ["referformer", self.version, context.cache.digest([self._checkpoint.file]), settings, said]
+        return ["referformer", self.version, context.cache.digest([self._checkpoint.file]), settings, sentence]
 
     def run(self, context: StepContext, queries: Sequence[Query]) -> Iterator[tuple[Query, Track | InputError]]:
         from sayseg.stages.refer.referformer.predictor import load_predictor
@@ -57,33 +57,32 @@ class ReferFormerRefer(Refer, frozen=True):
         texts, notes = {}, {}
         for query in queries:
             try:
-                texts[query], heard = self._understand(context, query, predictor.roberta)
+                texts[query], heard = self._encode_query(context, query, predictor.roberta)
                 notes[query] = {"heard": heard} if heard else {}
             except InputError as error:
                 yield query, error
         masks: dict[Query, dict[int, Mask]] = {query: {} for query in texts}
-        rivals: dict[Query, list[Any]] = {query: [] for query in texts}
+        candidates: dict[Query, list[Any]] = {query: [] for query in texts}
         done, total = 0, length * len(texts)
         pictures = video.read(range(length))
+        short_side = self.short_side or predictor.network.size.short_side
         for start in range(0, length if texts else 0, self.window):
             context.progress(done, total)
             frames = range(start, min(start + self.window, length))
             with context.runtime.computing():
-                features = predictor.encode_clip(
-                    (next(pictures) for _ in frames), self.short_side or predictor.network.size.short_side
-                )
+                features = predictor.encode_clip((next(pictures) for _ in frames), short_side)
                 for query, text in texts.items():
-                    found, candidates = predictor.detect(features, text, video.size)
-                    masks[query] |= zip(frames, map(self._if_present, found), strict=True)
-                    rivals[query] += candidates
+                    clip_masks, clip_candidates = predictor.detect(features, text, video.size)
+                    masks[query] |= zip(frames, map(self._if_present, clip_masks), strict=True)
+                    candidates[query] += clip_candidates
                     context.progress(done := done + len(frames), total)
                 del features  # before the next is made
         for query in texts:
             track = Track(video.size, length, masks[query])
-            lost = {} if track.keyframe is None else {"candidates": rivals[query][track.keyframe]}
-            yield query, replace(track, notes=notes[query] | lost)
+            on_keyframe = {} if track.keyframe is None else {"candidates": candidates[query][track.keyframe]}
+            yield query, replace(track, notes=notes[query] | on_keyframe)
 
-    def _understand(self, context: StepContext, query: Query, roberta: Roberta) -> tuple[Text, str | None]:
+    def _encode_query(self, context: StepContext, query: Query, roberta: Roberta) -> tuple[Text, str | None]:
         import torch
 
         bridged = self.bridged(context, query, partial(roberta.space, context.cache, context.runtime))
@@ -91,13 +90,13 @@ class ReferFormerRefer(Refer, frozen=True):
         with context.runtime.computing():
             if bridged:
                 return roberta.text_of(torch.tensor(bridged.states)), heard
-            return roberta.read(self._read(heard or query.text or "")), heard
+            return roberta.read(self._sentence(heard or query.text or "")), heard
 
     @property
     def _checkpoint(self) -> Checkpoint:
         return Checkpoint(self.refer, "refer")
 
-    def _read(self, text: str) -> str:
+    def _sentence(self, text: str) -> str:
         plain = description(text)  # also refuses a query without words
         return text if self.verbatim else plain
 

@@ -58,7 +58,7 @@ def _embedded(siglip: Siglip, pairs: Sequence[tuple[Picture, Picture]]) -> list[
 
 def _mask(outline: Prediction, picture: Picture) -> Mask | None:
     pixels = logits_to_mask(outline.logits, picture.shape[:2])
-    return Mask.encode(_without_specks(pixels), float(outline.quality)) if pixels.any() else None
+    return Mask.encode(_without_specks(pixels), float(outline.iou)) if pixels.any() else None
 
 
 def _without_specks(pixels: Pixels) -> Pixels:

@@ -34,10 +34,7 @@ def salient_outlines(sam2: Sam2, picture: Picture, known: Sequence[Mask]) -> Ite
         contrast *= 1 - np.exp(-((rows - y) ** 2 + (columns - x) ** 2) / (2 * _APART**2))
         if (inside := logits_to_mask(outline.logits, contrast.shape)).mean() < _THING:
             contrast[_grown(inside)] = 0
-        if (
-            outline.quality > _LEAST_QUALITY
-            and (outline.logits > 1).sum() > _LEAST_STABILITY * (outline.logits > -1).sum()
-        ):
+        if outline.iou > _LEAST_QUALITY and (outline.logits > 1).sum() > _LEAST_STABILITY * (outline.logits > -1).sum():
             yield outline
 
 

@@ -11,8 +11,8 @@ from sayseg.errors import QueryTooLong
 from sayseg.stages.refer.zeroshot.proposal import Embedding
 from sayseg.stages.video import Picture
 from sayseg.third_party.inference import optimise_for_inference
-from sayseg.third_party.maps import pieces
-from sayseg.third_party.products import prefers_onednn
+from sayseg.third_party.maps import chunk_slices
+from sayseg.third_party.matmul import prefers_onednn
 from sayseg.weights.catalogue import SIGLIP
 from sayseg.weights.pretrained import load_network, load_processor
 
@@ -33,7 +33,8 @@ class Siglip:
     def embed_pictures(self, pictures: Sequence[Picture]) -> Embedding:
         """Embed SIDE x SIDE pictures as (N, D), unit length."""
         batch = torch.from_numpy(np.stack(pictures)).to(self._device).permute(0, 3, 1, 2) / 127.5 - 1
-        return _unit(torch.cat([self._network.vision_model(batch[at]).pooler_output for at in pieces(batch, _PATCHES)]))
+        chunks = (batch[chunk] for chunk in chunk_slices(batch, _PATCHES))
+        return _unit(torch.cat([self._network.vision_model(chunk).pooler_output for chunk in chunks]))
 
     def embed_text(self, text: str) -> Embedding:
         # One phrase a call: in a batch, rounding would depend on the other queries.

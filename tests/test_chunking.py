@@ -1,4 +1,4 @@
-"""Work that is cut into pieces for a processor's cache gives what the plain formula does."""
+"""Work that is split into chunks for a CPU's cache gives what the plain formula does."""
 
 import random
 
@@ -9,12 +9,12 @@ from torch.nn import functional
 
 from sayseg.stages.runtime import Runtime
 from sayseg.third_party import attention
-from sayseg.third_party.maps import fed
+from sayseg.third_party.maps import feed_forward
 
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    for name, count in {"_SCORES_ON_CPU": 400, "_FEWEST_QUERIES": 8, "_FEWEST_KEYS": 16}.items():
+    for name, count in {"_MAX_SCORES_CPU": 400, "_MIN_BLOCK_QUERIES": 8, "_MIN_BLOCK_KEYS": 16}.items():
         monkeypatch.setattr(attention, name, count)
 
 
@@ -53,5 +53,5 @@ def test_and_nearly_so_in_bfloat16(seed):
 @torch.no_grad()
 def test_a_hidden_layer_in_parts_is_the_whole_layer(hidden):
     torch.manual_seed(hidden)
-    cells, up, down = torch.randn(2, 5, 6), nn.Linear(6, hidden), nn.Linear(hidden, 4)
-    torch.testing.assert_close(fed(cells, up, functional.gelu, down), down(functional.gelu(up(cells))))
+    tokens, up, down = torch.randn(2, 5, 6), nn.Linear(6, hidden), nn.Linear(hidden, 4)
+    torch.testing.assert_close(feed_forward(tokens, up, functional.gelu, down), down(functional.gelu(up(tokens))))

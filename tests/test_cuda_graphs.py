@@ -5,8 +5,8 @@ import torch
 from transformers import Sam2VideoConfig, Sam2VideoModel
 
 from sayseg.stages.runtime import Runtime
-from sayseg.third_party.graphs import cuda_graph
-from sayseg.third_party.sam2.memory import Tokens, prepare, recall
+from sayseg.third_party.cuda_graphs import cuda_graph
+from sayseg.third_party.sam2.memory import MemoryTokens, condition_on_memory, prepare_frame
 from sayseg.third_party.sam2.network import Sam2
 from sayseg.third_party.sam2.tracker_state import TrackerState
 
@@ -28,7 +28,7 @@ class Scaler:
 
 @needs_cuda
 @torch.no_grad()
-def test_cuda_results_outlive_later_calls_and_borrowed_tables():
+def test_cuda_results_outlive_later_calls_and_freed_tables():
     scaler, given = Scaler(), [torch.randn(length, device="cuda") for length in [*range(1, 40), 39, 39]]
     results = [scaler.scaled(x, 1)[0] for x in given]
     assert scaler.calls == 2 * 39
@@ -39,20 +39,20 @@ def test_cuda_results_outlive_later_calls_and_borrowed_tables():
 
 
 @torch.no_grad()
-def test_what_sam2_records_neither_waits_for_the_device_nor_leaves_it():
+def test_what_sam2_captures_neither_waits_for_the_device_nor_leaves_it():
     """The meta device has no values to wait for, and refuses to mix with another."""
     network = Sam2(Sam2VideoModel(Sam2VideoConfig()).eval().to("meta"))
     attention = network.layers.memory_attention
-    frame = prepare(attention, network.encode(torch.zeros(48, 64, 3), 640))
+    frame = prepare_frame(network, torch.zeros(48, 64, 3), 640)
     mask = torch.zeros(640, 640, device="meta")
-    values, positions = network.memorise(frame.encoding.features, mask, mask.any())
-    features = recall(attention, frame, Tokens(values, positions, frame.turns, values[:, 0]))
-    assert network.predict(frame.encoding, features).logits.shape == (160, 160)
+    values, positions = network.encode_memory(frame.embedding.features, mask, mask.any())
+    features = condition_on_memory(attention, frame, MemoryTokens(values, positions, frame.rope, values[:, 0]))
+    assert network.predict(frame.embedding, features).logits.shape == (160, 160)
 
 
 @needs_cuda
 @pytest.mark.parametrize("stride", [1, 3])
-def test_sam2_on_cuda_matches_the_processor(stride):
+def test_sam2_on_cuda_matches_the_cpu(stride):
     torch.manual_seed(0)
     layers = Sam2VideoModel(Sam2VideoConfig()).eval()
     layers.mask_decoder.pred_obj_score_head.proj_out.bias.data += 5
@@ -64,10 +64,10 @@ def test_sam2_on_cuda_matches_the_processor(stride):
     def follow(device):
         network, logits = Sam2(layers.to(device)), []
         with Runtime(device).computing():
-            first, *rest = (prepare(layers.memory_attention, network.encode(picture, 256)) for picture in pictures)
+            first, *rest = (prepare_frame(network, picture, 256) for picture in pictures)
             state = TrackerState.start(network, first, (labels[0] == 1).to(device), stride)
             for frame in rest:
-                state.remember(frame, found := state.predict(frame))
+                state.update_memory(frame, found := state.predict(frame))
                 logits.append(found.logits.cpu())
         return torch.stack(logits)
 
