@@ -45,10 +45,17 @@ def test_the_winners_swin_l_aot_fits():
     "wrap",
     [lambda s: s, lambda s: {"model": s}, lambda s: {"state_dict": {f"module.{k}": v for k, v in s.items()}}],
 )
-@pytest.mark.parametrize("zipped", [True, False])
-def test_the_ways_that_aot_is_saved(wrap, zipped):
-    torch.save(wrap(hollow_state("aott")), "model.pth", _use_new_zipfile_serialization=zipped)
+def test_the_ways_that_aot_is_saved(wrap):
+    torch.save(wrap(hollow_state("aott")), "model.pth")
     assert architecture(Path("model.pth")) == "AOT mobilenet x1"
+
+
+def test_the_format_before_pytorch_1_6_is_refused_with_a_conversion_that_works():
+    torch.save(hollow_state("aott"), "old.pth", _use_new_zipfile_serialization=False)
+    with pytest.raises(sayseg.UsageError, match=r"before 1\.6.*convert it"):
+        architecture(Path("old.pth"))
+    torch.save(torch.load("old.pth", "cpu", weights_only=False), "new.pth")
+    assert architecture(Path("new.pth")) == "AOT mobilenet x1"
 
 
 class Intruder:

@@ -2,7 +2,6 @@
 
 import pickle
 import re
-import zipfile
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -27,12 +26,17 @@ def read_checkpoint(file: Path) -> tuple[dict[str, Tensor], Any]:
             f"{file} is a web page, not a checkpoint: Google Drive sends one when a file's quota is used up, or to "
             "ask for confirmation. Download the file with a browser"
         )
-    if not start.startswith((_ZIP_MAGIC, _PICKLE_MAGIC)):
+    if start.startswith(_PICKLE_MAGIC):
+        raise UsageError(
+            f"{file} is a bare pickle, as PyTorch wrote before 1.6, and cannot be read safely. If you trust it, "
+            "convert it: torch.save(torch.load(FILE, 'cpu', weights_only=False), NEW_FILE)"
+        )
+    if not start.startswith(_ZIP_MAGIC):
         raise UsageError(f"{file} is {'not a PyTorch checkpoint' if start else 'empty'}")
     try:
         # ReferFormer's trainer saves its arguments. Mapping the file leaves the optimiser's state unread.
         with torch.serialization.safe_globals([Namespace]):
-            saved = torch.load(file, "cpu", weights_only=True, mmap=zipfile.is_zipfile(file))
+            saved = torch.load(file, "cpu", weights_only=True, mmap=True)
     except Exception as error:  # damage surfaces as nearly any kind
         if isinstance(error, pickle.UnpicklingError) and (called := re.search(r"GLOBAL (\S+)", str(error))):
             raise UsageError(
