@@ -1,6 +1,7 @@
 """Several guesses at a recording: finding them, and the shipped bridges."""
 
 import math
+from importlib.metadata import distribution
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,10 @@ import torch
 
 import sayseg
 from sayseg.pipeline.cache import DiskCache
+from sayseg.stages.listen.audio import RATE, read_sound
 from sayseg.stages.listen.beams import Beams
 from sayseg.stages.listen.bridge import understand
+from sayseg.stages.listen.voice import VoiceDetector
 from sayseg.stages.refer.referformer.roberta import pretrained_roberta
 from sayseg.stages.refer.zeroshot.phrases import phrase_embedder, siglip_text_encoder
 from sayseg.stages.runtime import Runtime
@@ -60,3 +63,20 @@ def test_the_roberta_bridge_fits_a_referformer_with_stock_roberta_and_no_other(c
     with pytest.raises(sayseg.UsageError, match="trained for the text encoder"):
         run(checkpoint("referformer_resnet50"))
     sayseg.unload()
+
+
+@pytest.mark.parametrize("length", [1, 512, 30_001, None])
+def test_the_voice_detector_agrees_with_sileros_onnx_model(length):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    file = distribution("silero-vad").locate_file("silero_vad/data/silero_vad.onnx")
+    model = onnxruntime.InferenceSession(str(file))
+    hiss = np.random.default_rng(0).normal(0, 0.05, RATE).astype(np.float32)
+    sound = np.concatenate([read_sound(DEMO / "query.wav"), hiss, 0 * hiss])[:length]
+    padded, state, expected = np.pad(sound, (64, 512)), np.zeros((2, 1, 128), np.float32), []
+    for start in range(0, len(sound), 512):
+        inputs = {"input": padded[None, start : start + 576], "state": state, "sr": np.array(RATE)}
+        probability, state = model.run(None, inputs)
+        expected.append(probability.item())
+    with torch.autocast("cpu", torch.bfloat16):  # as in a training with mixed precision
+        found = VoiceDetector("cpu").speech_probabilities(sound)
+    np.testing.assert_allclose(found, expected, atol=1e-4)
