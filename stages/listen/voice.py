@@ -26,9 +26,10 @@ class VoiceDetector:
         """It is tiny and recurrent, so it stays on the CPU."""
         file = distribution("silero-vad").locate_file("silero_vad/data/silero_vad_16k.safetensors")
         self._weights = load_file(str(file))
-        self._lstm = nn.LSTM(128, 128, device="meta")
+        with torch.random.fork_rng([]):  # its initial weights must not use up the caller's random numbers
+            self._lstm = nn.LSTM(128, 128)
         state = {name: self._weights[f"lstm_cell.{name.removesuffix('_l0')}"] for name in self._lstm.state_dict()}
-        self._lstm.load_state_dict(state, assign=True)
+        self._lstm.load_state_dict(state)
 
     def speech_in(self, sound: Sound) -> Speech:
         """Return the sound without its long silences. It is empty if nobody speaks."""
