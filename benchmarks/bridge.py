@@ -37,7 +37,7 @@ class Trial:
         return self.noises[number % len(self.noises)]
 
     def noisy(self, recording, number, level):
-        """A recording has the same stretch of the same held-back noise at every level."""
+        """A recording has the same stretch of the same held-out noise at every level."""
         if level is None:
             return recording
         file = self.cache.root / "noisy" / f"{hash_of([self.cache.digest([recording]), number, level])}.wav"
@@ -59,7 +59,7 @@ class Trial:
         words = [(file, file.stem.rpartition("_")[0]) for file in sorted(self.data.glob("words/*.flac"))]
         return {"sentences": sentences, "words": words}
 
-    def spaces(self):
+    def text_encoders(self):
         roberta = self.runtime.load(pretrained_roberta).space(self.cache, self.runtime)
         return {"siglip": siglip_text_encoder(phrase_embedder(self.cache, self.runtime)), "roberta": roberta}
 
@@ -74,8 +74,8 @@ def picking(trial, rounds, levels):
     boxes, recipe = true_boxes(root), trial.cache.root / "recipe.toml"
     print(f"\nRight object, of {len(expressions)} expressions: at {levels} dB")
     for rules in "false", "true":
-        for listen, guesses in (None, 1), *((name, 1) for name in LISTENERS), ("whisper-small.en", 5):
-            settings = f"word_rules = {rules}\nalternatives = {guesses}\nabsence = false\nany_object = false"
+        for listen, alternatives in (None, 1), *((name, 1) for name in LISTENERS), ("whisper-small.en", 5):
+            settings = f"word_rules = {rules}\nalternatives = {alternatives}\nabsence = false\nany_object = false"
             recipe.write_text(f'[steps.coarse]\nrefer = "zeroshot"\n{settings}')
             right = []
             for number, (name, query) in enumerate(expressions):
@@ -84,15 +84,15 @@ def picking(trial, rounds, levels):
                 options = {"queries": queries if listen else [query], "listen": listen, "recipe": recipe}
                 answers = sayseg.run(root / "JPEGImages" / name, cache=trial.cache.root, **options)
                 right.append([not a.error and is_right(a.track.masks[0], boxes[name, query.id]) for a in answers])
-            row(f"{listen or 'true text'}, word_rules = {rules}, alternatives = {guesses}", np.mean(right, 0))
+            row(f"{listen or 'true text'}, word_rules = {rules}, alternatives = {alternatives}", np.mean(right, 0))
 
 
-def read(trial, listen, recording, name, space):
+def read(trial, listen, recording, name, encoder):
     """Return a recording's states in a text space, or None if it was refused."""
     try:
         if listen == "stbridge":
-            return understand(BRIDGES[name], recording, space, trial.cache, trial.runtime).states
-        return space.encode(listener.transcript(listen, recording, trial.cache, trial.runtime))
+            return understand(BRIDGES[name], recording, encoder, trial.cache, trial.runtime).states
+        return encoder.encode(listener.transcript(listen, recording, trial.cache, trial.runtime))
     except sayseg.InputError:
         return None
 
@@ -101,17 +101,20 @@ def unit(vectors):
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
 
-def retrieving(trial, kind, recordings, name, space):
+def retrieving(trial, kind, recordings, name, encoder):
     """Texts are ranked by the cosine of their mean states, with the mean of all the texts' states taken off."""
     texts = sorted({text for _, text in recordings})
-    centre = np.concatenate([space.encode(text) for text in texts]).mean(0)
-    gallery = unit(np.stack([space.encode(text).mean(0) - centre for text in texts]))
+    centre = np.concatenate([encoder.encode(text) for text in texts]).mean(0)
+    gallery = unit(np.stack([encoder.encode(text).mean(0) - centre for text in texts]))
     print(f"\n{kind} in {name}'s space, among {len(texts)} texts")
     for listen in LISTENERS:
         figures = defaultdict(lambda: defaultdict(list))
         for level in LEVELS:
             for number, (file, text) in enumerate(recordings[:: 1 if level is None else trial.options.every]):
-                states, truth = read(trial, listen, trial.noisy(file, number, level), name, space), space.encode(text)
+                states, truth = (
+                    read(trial, listen, trial.noisy(file, number, level), name, encoder),
+                    encoder.encode(text),
+                )
                 scores = np.zeros(len(texts)) if states is None else gallery @ (states.mean(0) - centre)
                 beaten = int((scores < scores[texts.index(text)]).sum())
                 figures["first"][level].append(beaten == len(texts) - 1)
@@ -123,15 +126,15 @@ def retrieving(trial, kind, recordings, name, space):
             row(f"{listen}, {figure}", map(fmean, by_level.values()))
 
 
-def by_noise(trial, space):
+def by_noise(trial, encoder):
     """The cosine with the typed sentence's embedding tells more, on a few recordings a class, than right or wrong."""
     print(f"\nCosine with the typed sentence at 10 and 0 dB, by class of noise: {', '.join(LISTENERS)}")
     cosines = defaultdict(list)
     for number, (_, query) in enumerate(trial.expressions()):
         for level in 10, 0:
             recording = trial.noisy(spoken(query, trial.cache.root / "spoken").recording, number, level)
-            heard = [read(trial, listen, recording, "siglip", space) for listen in LISTENERS]
-            truth = space.encode(query.text)[0]
+            heard = [read(trial, listen, recording, "siglip", encoder) for listen in LISTENERS]
+            truth = encoder.encode(query.text)[0]
             cosines[trial.noise(number).parent.name].append([0 if x is None else unit(x[0]) @ truth for x in heard])
     for noise, values in sorted(cosines.items(), key=lambda entry: np.mean(entry[1], 0)[-1]):
         row(noise, np.mean(values, 0))
@@ -147,10 +150,10 @@ def main():
     trial = Trial(parser().parse_args())
     picking(trial, 1, LEVELS)
     picking(trial, 3, [10])
-    for name, space in trial.spaces().items():
+    for name, encoder in trial.text_encoders().items():
         for kind, recordings in trial.people().items():
-            retrieving(trial, kind, recordings, name, space)
-    by_noise(trial, trial.spaces()["siglip"])
+            retrieving(trial, kind, recordings, name, encoder)
+    by_noise(trial, trial.text_encoders()["siglip"])
 
 
 if __name__ == "__main__":

@@ -102,8 +102,8 @@ def main():
         "sentences shuffled": "--propagate aot --queries shuffled.json",
     }
     spoken = {
-        f"{ear} {level}": f"--propagate none --speech-dir said --listen {ear} {noise}"
-        for ear in ("wav2vec2", *BRIDGES)
+        f"{listener} {level}": f"--propagate none --speech-dir said --listen {listener} {noise}"
+        for listener in ("wav2vec2", *BRIDGES)
         for level, noise in LEVELS.items()
     }
     with ThreadPoolExecutor(2) as cores:

@@ -6,6 +6,8 @@ import time
 from functools import partial
 from statistics import fmean
 
+from torchaudio.functional import edit_distance
+
 from sayseg.pipeline.cache import DiskCache
 from sayseg.stages.listen import listener
 from sayseg.stages.runtime import Runtime
@@ -15,16 +17,6 @@ from common import arguments, use_whole_window
 
 def words(text):
     return re.findall(r"[a-z0-9]+", text.lower().replace("'", ""))
-
-
-def edits(heard, said):
-    """Levenshtein distance, in words."""
-    row = list(range(len(said) + 1))
-    for i, ours in enumerate(heard):
-        above, row = row, [i + 1]
-        for j, theirs in enumerate(said):
-            row.append(min(above[j] + (ours != theirs), above[j + 1] + 1, row[j] + 1))
-    return row[-1]
 
 
 def main():
@@ -43,7 +35,7 @@ def main():
     for name in options.listeners:
         hear = partial(listener.transcript, name, cache=DiskCache(options.cache), runtime=Runtime().resolve())
         started = time.perf_counter()
-        errors = sum(edits(words(hear(file)), said) for file, said in sentences.items())
+        errors = sum(edit_distance(words(hear(file)), said) for file, said in sentences.items())
         seconds = (time.perf_counter() - started) / len(sentences)
         print(
             f"{name}: {100 * errors / sum(map(len, sentences.values())):.1f}% word errors, {seconds:.1f} s a sentence"

@@ -1,4 +1,4 @@
-"""Several guesses at a recording: finding them, and the shipped bridges."""
+"""Voice detection, the search for hypotheses, and the shipped bridges."""
 
 import math
 from importlib.metadata import distribution
@@ -11,7 +11,7 @@ import torch
 import sayseg
 from sayseg.pipeline.cache import DiskCache
 from sayseg.stages.listen.audio import RATE, read_sound
-from sayseg.stages.listen.beams import Beams
+from sayseg.stages.listen.beams import BeamSearch
 from sayseg.stages.listen.bridge import understand
 from sayseg.stages.listen.voice import VoiceDetector
 from sayseg.stages.refer.referformer.roberta import pretrained_roberta
@@ -28,11 +28,11 @@ FRAMES = clip(2)[0]
 
 def test_spellings_of_one_sentence_share_a_beam():
     words = ["Pearl", "girl", "Girl", ".", ""]
-    beams = Beams(2, 4, lambda tokens: "".join(words[token] for token in tokens))
+    beams = BeamSearch(2, 4, lambda tokens: "".join(words[token] for token in tokens))
     assert beams.advance(torch.tensor([[0.4, 0.35, 0.25, 0, 0]]).log()) == [(0, 0), (0, 1)]
     assert beams.advance(torch.tensor([[0, 0, 0, 0, 1], [0, 0, 0, 0.5, 0.5]]).log()) == [(1, 3)]
     assert beams.advance(torch.tensor([[0, 0, 0, 0, 1.0]]).log()) == []
-    assert [(text, round(math.exp(odds), 3)) for text, odds in beams.sentences().items()] == [
+    assert [(text, round(math.exp(score), 3)) for text, score in beams.sentences().items()] == [
         ("girl", 0.6),
         ("Pearl", 0.4),
     ]
@@ -41,9 +41,9 @@ def test_spellings_of_one_sentence_share_a_beam():
 @pytest.mark.models
 def test_the_siglip_bridge_lands_on_the_sentence():
     cache, runtime = DiskCache(Path("cache")), Runtime().resolve()
-    space = siglip_text_encoder(phrase_embedder(cache, runtime))
-    [state] = understand(BRIDGES["siglip"], DEMO / "query.wav", space, cache, runtime).states
-    assert state @ space.encode(SAID)[0] / np.linalg.norm(state) > 0.98
+    encoder = siglip_text_encoder(phrase_embedder(cache, runtime))
+    [state] = understand(BRIDGES["siglip"], DEMO / "query.wav", encoder, cache, runtime).states
+    assert state @ encoder.encode(SAID)[0] / np.linalg.norm(state) > 0.98
 
 
 @pytest.mark.models
@@ -77,6 +77,8 @@ def test_the_voice_detector_agrees_with_sileros_onnx_model(length):
         inputs = {"input": padded[None, start : start + 576], "state": state, "sr": np.array(RATE)}
         probability, state = model.run(None, inputs)
         expected.append(probability.item())
+    detector = VoiceDetector("cpu")
+    np.testing.assert_allclose(detector.speech_probabilities(sound), expected, atol=1e-4)
+    exact = detector.speech_in(sound).no_speech_probability
     with torch.autocast("cpu", torch.bfloat16):  # as in a training with mixed precision
-        found = VoiceDetector("cpu").speech_probabilities(sound)
-    np.testing.assert_allclose(found, expected, atol=1e-4)
+        assert detector.speech_in(sound).no_speech_probability == exact

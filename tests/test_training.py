@@ -15,7 +15,7 @@ from sayseg.pipeline.inputs.datasets.find import open_dataset
 from sayseg.pipeline.training import backbones, trainer
 from sayseg.pipeline.training.aot import AotTask
 from sayseg.pipeline.training.clips import Clip
-from sayseg.pipeline.training.expressions import batched, mirrored, of_pictures, of_videos
+from sayseg.pipeline.training.expressions import collate, mirrored, of_pictures, of_videos
 from sayseg.pipeline.training.referformer import ReferFormerTask
 from sayseg.third_party.aot.loss import frame_losses
 from sayseg.third_party.backbones.named import build_backbone
@@ -61,7 +61,7 @@ def distance(first, second):
 
 
 @pytest.mark.parametrize(("network", "task"), BOTH)
-def test_stopped_and_resumed_or_on_two_processes_it_ends_the_same(cli, monkeypatch, network, task):
+def test_stopped_and_resumed_with_workers_or_on_two_processes_it_ends_the_same(cli, monkeypatch, network, task):
     assert cli(*COMMANDS[network], "--out", "whole").code == 0
     losses, calls = task.losses, iter(range(5))
     with monkeypatch.context() as patch:
@@ -71,9 +71,29 @@ def test_stopped_and_resumed_or_on_two_processes_it_ends_the_same(cli, monkeypat
     assert not Path("broken").exists() and Path("broken.training/state.pt").exists()
     cli(*COMMANDS[network], "--out", "broken")
     assert distance(weights("broken"), weights("whole")) == 0
+    cli(*COMMANDS[network], "--out", "loaded", "--workers", 2)
+    assert distance(weights("loaded"), weights("whole")) == 0
     on_two_processes("-m", "sayseg", *COMMANDS[network], "--out", "two")
     cli(*COMMANDS[network], "--out", "still", "--rate", 1e-9)
     assert distance(weights("two"), weights("whole")) < 0.01 * distance(weights("still"), weights("whole"))
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_damaged_annotation_is_named_without_a_traceback(cli, workers):
+    for file in Path("set/valid/Annotations").rglob("*.png"):
+        file.write_text("not a picture")
+    outcome = cli(*COMMANDS["aot"], "--out", "aot", "--workers", workers)
+    assert outcome.code and ".png" in outcome.stderr and "Traceback" not in outcome.stderr
+
+
+def test_the_moving_average_starts_short_and_settles_at_its_span():
+    network = torch.nn.Linear(1, 1, bias=False)
+    average, means = trainer._moving_average(network, span=2), []
+    for weight in [0, 11, *[9] * 18, 1]:
+        torch.nn.init.constant_(network.weight, weight)
+        average.update_parameters(network)
+        means.append(average.module.weight.item())
+    assert [means[0], means[1], means[-1]] == pytest.approx([0, 9, 5])
 
 
 @pytest.mark.models
@@ -101,11 +121,11 @@ def test_aot_learns_to_follow(cli):
 
 
 def test_the_published_schedules():
-    winner = trainer.Plan(6, 8, 5e-6, 5e-4, drops=(3, 5))
+    winner = trainer.Schedule(5e-6, milestones=(3, 5))
     assert [winner.rate_at(epoch, epoch / 6, 1) for epoch in range(6)] == pytest.approx(
         [5e-6] * 3 + [5e-7] * 2 + [5e-8]
     )
-    aot = trainer.Plan(1, 16, 2e-4, 0.07, warm_up=0.05, power=0.9, floor=1e-5)
+    aot = trainer.Schedule(2e-4, warm_up=0.05, power=0.9, floor=1e-5)
     assert [aot.rate_at(0, progress, 1) for progress in (0, 0.05, 1)] == pytest.approx([1e-5, 2e-4, 1e-5])
 
 
@@ -116,11 +136,11 @@ def test_a_flip_swaps_left_and_right():
 @pytest.mark.parametrize("seed", range(5))
 def test_masks_and_boxes_follow_the_pictures_through_every_change(seed):
     torch.manual_seed(seed)
-    drawn = of_videos(open_dataset("set"), ["a"], DiskCache(Path("cache")))[2].draw(8, "cpu")
-    changed = drawn.scaled(2.5).flipped().cropped(130, 150).wobbled().relit()
+    drawn = of_videos(open_dataset("set"), ["a"], DiskCache(Path("cache")))[2].sample_clip(8, "cpu")
+    changed = drawn.scaled(2.5).flipped().cropped(130, 150).affine_jittered().colour_jittered()
     green = changed.pictures[:, 1] > changed.pictures[:, 0] + 50
     assert (green & changed.labels.bool()).sum() > 0.75 * (green | changed.labels.bool()).sum()
-    pixels, valid, [truth, _] = batched(
+    pixels, valid, [truth, _] = collate(
         [Clip.of(FRAMES[:1], RED[:1], "cpu"), Clip.of(FRAMES[:1, :9], RED[:1, :9], "cpu")]
     )
     assert (pixels.shape, valid.sum((1, 2)).tolist()) == ((2, 1, 64, 64, 3), [48 * 64, 9 * 64])
@@ -135,7 +155,7 @@ def test_a_refcoco_picture_becomes_a_clip():
     listed["annotations"] = [{"image_id": 3, "segmentation": [[40, 20, 52, 20, 52, 28, 40, 28]]}]
     (file := Path("coco/refcoco/instances_refcoco_train.json")).write_text(json.dumps(listed))
     torch.manual_seed(0)
-    drawn = of_pictures(file)[0].draw(3, "cpu")
+    drawn = of_pictures(file)[0].sample_clip(3, "cpu")
     assert drawn.pictures[:, 1][drawn.labels.bool()].median() > 180
     assert not torch.equal(drawn.labels[0], drawn.labels[1])
 
@@ -156,7 +176,7 @@ def test_a_backbone_with_timms_weights_computes_timms_features(name):
     for key, tensor in source.state_dict().items():
         if "running" in key or "bn" in key:
             tensor.copy_(torch.rand(tensor.shape) + 0.5)
-    backbones.adopt(ours, source.state_dict())
+    backbones.load_timm_state(ours, source.state_dict())
     pictures = torch.randn(1, 3, 224, 224)
     with torch.no_grad():
         expected = source.forward_intermediates(pictures, intermediates_only=True)[-2]

@@ -1,4 +1,4 @@
-"""A bridge's training with toys for the voice, the ear and the text encoder. As a script, one process of several."""
+"""A bridge's training with toys for the voice and both encoders. As a script, one process of several."""
 
 import sys
 import zlib
@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from sayseg.pipeline.cache import DiskCache
-from sayseg.pipeline.training.bridge import BridgeTask, Modules
-from sayseg.pipeline.training.recordings import Line, Studio
-from sayseg.pipeline.training.trainer import Plan, train
+from sayseg.pipeline.training.bridge import Architecture, BridgeTask
+from sayseg.pipeline.training.recordings import AugmentedSpeech, NoisyRecording, Utterance
+from sayseg.pipeline.training.trainer import Schedule, TrainingConfig, train
 from sayseg.stages.listen.recognition import Recognition
 from sayseg.stages.listen.text_encoder import TextEncoder
 from sayseg.stages.runtime import Runtime
@@ -23,19 +23,24 @@ def vectors(text, salt=""):
     return np.stack([draw.normal(size=16) for draw in draws]).astype(np.float32)
 
 
-SPACE = TextEncoder("toy", vectors, pooled=False)
+TEXT_ENCODER = TextEncoder("toy", vectors, pooled=False)
 
 
-def hearing_of(text):
+def recognition_of(text):
     """The recogniser always prefers a wrong last word."""
     return Recognition(vectors(text, "heard"), {f"{text.rpartition(' ')[0]} blah": -0.5, text: -1.0})
+
+
+class ToySpeech(AugmentedSpeech):
+    def recording(self, number, variant):
+        return NoisyRecording(number, Path(self.utterances[number].text), "hum")
 
 
 class Toy(BridgeTask):
     stops_at = None
 
-    def _hear(self, line, take, studio):
-        return hearing_of(self._lines[line].text), "hum"
+    def _recognise(self, recording):
+        return recognition_of(str(recording.file))
 
     def losses(self, *args):
         self.seen = getattr(self, "seen", 0) + 1
@@ -44,19 +49,19 @@ class Toy(BridgeTask):
         return super().losses(*args)
 
 
-def toy_task(runtime, match=None, **modules):
+def toy_task(runtime, matching_loss=None, **architecture):
     noise = Path("hum/noise.wav")
     noise.parent.mkdir(exist_ok=True)
     noise.touch()
-    studio, lines = Studio([], [noise], (0, 40), DiskCache(Path("cache"))), [*map(Line, SENTENCES)]
-    return Toy(lines, 1, studio, SPACE, match, Modules(**modules), runtime)
+    speech = ToySpeech([*map(Utterance, SENTENCES)], 1, [], [noise], (0, 40), DiskCache(Path("cache")))
+    return Toy(speech, TEXT_ENCODER, matching_loss, Architecture(**architecture), runtime)
 
 
-def train_toy(out, epochs=2, device="cpu", **modules):
-    task = partial(toy_task, **modules)
-    train(task, Plan(epochs, 4, 2e-3, 5e-4, decays=True), Path(out), Path(f"{out}.training"), Runtime(device))
+def train_toy(out, epochs=2, device="cpu", batch_size=4, **architecture):
+    task = partial(toy_task, **architecture)
+    train(task, TrainingConfig(Schedule(2e-3, cosine=True), epochs, batch_size), Path(out), Runtime(device))
     return Path(out)
 
 
 if __name__ == "__main__":
-    train_toy(sys.argv[1])
+    train_toy(sys.argv[1], batch_size=int(sys.argv[2]))

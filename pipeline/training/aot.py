@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
@@ -15,10 +16,10 @@ from sayseg.eval.frames import compare_frames
 from sayseg.eval.metrics import VOID, Pixels
 from sayseg.eval.scores import Score
 from sayseg.pipeline.cache import DiskCache, hash_of
-from sayseg.pipeline.training.backbones import pretrain, require_backbone
+from sayseg.pipeline.training.backbones import load_pretrained, require_backbone
 from sayseg.pipeline.training.clips import Clip, one_of, uniform
-from sayseg.pipeline.training.labelled import Labelled
-from sayseg.pipeline.training.trainer import Group, Task, held_out
+from sayseg.pipeline.training.labelled import LabelledVideo
+from sayseg.pipeline.training.trainer import ParameterGroup, Task, held_out
 from sayseg.stages.checkpoint import Checkpoint
 from sayseg.stages.mask import Mask
 from sayseg.stages.networks import save_network, trainable_aot
@@ -44,41 +45,36 @@ class Settings:
     frames: int
     short_side: int
     crop: int
-    examples: int
-    """In an epoch. Each is drawn afresh."""
-    backbone_scale: float
-    identities: int
-    """How many of the bank's are trained, and so the most objects in a clip."""
+    examples: int  # in an epoch. Each is sampled afresh
+    backbone_scale: float  # of the learning rate
+    identities: int  # how many of the bank's are trained, and so the most objects in a clip
 
 
-class AotTask(Task):
+class AotTask(Task[Clip]):
     network: Aot
+    max_gradient_norm, ema_span = 5.0, 0.1
 
-    def __init__(self, videos: Sequence[Labelled], settings: Settings, cache: DiskCache, runtime: Runtime) -> None:
+    def __init__(self, videos: Sequence[LabelledVideo], settings: Settings, cache: DiskCache, runtime: Runtime) -> None:
+        super().__init__()
         self._settings, self._device, self.examples = settings, runtime.device, settings.examples
-        trained, self._checked = held_out(videos)
-        self._videos = [video for video in trained for _ in range(_DAVIS_REPEATS if video.is_davis else 1)]
+        trained, self._validation = held_out(videos)
         self.network = self._network().to(runtime.device)
+        repeated = [video for video in trained for _ in range(_DAVIS_REPEATS if video.is_davis else 1)]
+        self.load = partial(_example, repeated, replace(settings, size=self.network.size))
         start = settings.start and cache.digest([settings.start.file])
         self.identity = hash_of([[video.pictures.name for video in trained], asdict(settings) | {"start": start}])
 
-    def groups(self) -> list[Group]:
-        groups = []
-        for name, parameter in self.network.named_parameters():
-            in_backbone, is_table = name.startswith("backbone."), name.endswith(("biases", "offset_values"))
-            decays = not (
-                is_table or name.startswith("out.") or (parameter.ndim == 1 and (in_backbone or "bias" in name))
-            )
-            scale, until = (
-                self._settings.backbone_scale if in_backbone else 1,
-                _HALFWAY if name.startswith("bank.") else 1,
-            )
-            groups.append(Group([parameter], scale, decays, until))
-        return groups
+    def group_of(self, name: str, parameter: Tensor) -> ParameterGroup:
+        in_backbone, is_table = name.startswith("backbone."), name.endswith(("biases", "offset_values"))
+        is_bias_or_norm = parameter.ndim == 1 and (in_backbone or "bias" in name)
+        return ParameterGroup(
+            rate_scale=self._settings.backbone_scale if in_backbone else 1,
+            weight_decay=0 if is_table or is_bias_or_norm or name.startswith("out.") else 0.07,
+            frozen_from=_HALFWAY if name.startswith("bank.") else 1,
+        )
 
-    def losses(self, examples: Sequence[int], progress: float) -> dict[str, Tensor]:
-        if not (clips := [clip for _ in examples if (clip := self._draw())]):
-            return {}
+    def losses(self, examples: Sequence[Clip], progress: float) -> dict[str, Tensor]:
+        clips = [clip.to(self._device) for clip in examples]
         network, identities = self.network, self._settings.identities
         pixels = torch.stack([clip.pictures for clip in clips], 1)
         labels = torch.stack([_shuffled(clip.labels, identities) for clip in clips], 1)  # (T, B, H, W)
@@ -87,23 +83,23 @@ class AotTask(Task):
         frames = [network.encode(normalised(pictures.permute(0, 2, 3, 1))) for pictures in pixels]
         first = previous = network.memorise(frames[0], labels[0], identities)
         hardest, each = 1 - (1 - _HARDEST) * min(1, progress / _HALFWAY), []
-        for n, (frame, wanted) in enumerate(zip(frames, labels, strict=True)):
+        for n, (frame, target) in enumerate(zip(frames, labels, strict=True)):
             logits, views = network.match(frame, first, previous)
             logits = logits[:, : identities + 1].masked_fill(unused[..., None, None], -1e4)
             logits = functional.interpolate(
-                logits, wanted.shape[1:], mode="bilinear", align_corners=network.size.corners
+                logits, target.shape[1:], mode="bilinear", align_corners=network.size.corners
             )
-            each.append(frame_losses(logits, wanted, hardest).sum())
+            each.append(frame_losses(logits, target, hardest).sum())
             if 0 < n < len(frames) - 1:
-                previous = network.note(views, wanted if progress < _HALFWAY else logits.argmax(1), identities)
+                previous = network.note(views, target if progress < _HALFWAY else logits.argmax(1), identities)
         return {"first frame": (1 - progress) * each[0], "later frames": torch.stack(each[1:]).mean()}
 
     def validate(self) -> dict[str, float]:
         """Each object of the first frame is tracked from its true mask, as a run would do it."""
-        scores = [score for labelled in self._checked for score in self._scores(labelled)]
+        scores = [score for labelled in self._validation for score in self._scores(labelled)]
         return {"J&F": fmean(scores) if scores else np.nan}
 
-    def _scores(self, labelled: Labelled) -> list[float]:
+    def _scores(self, labelled: LabelledVideo) -> list[float]:
         model, seed = AotModel(self.network, every=5, most=0), labelled.labels(0)
         trackers = {number: model.new_tracker() for number in {*np.unique(seed)} - {0, VOID}}
         indices = range(min(_VALIDATED, len(labelled.video.frames)))
@@ -120,23 +116,6 @@ class AotTask(Task):
     def save(self, file: Path) -> None:
         save_network(file, self.network)
 
-    def _draw(self) -> Clip | None:
-        if (clip := self._draw_one()) and uniform() < _MERGED and (other := self._draw_one()):
-            pasted = (other.labels > 0) & (other.labels != VOID)
-            labels = (other.labels + clip.labels.where(clip.labels != VOID, 0).max()).where(pasted, clip.labels)
-            return Clip(other.pictures.where(pasted[:, None], clip.pictures), labels)
-        return clip
-
-    def _draw_one(self) -> Clip | None:
-        """The crop must show an object in its first frame."""
-        clip = one_of(self._videos).draw(self._settings.frames, self._device)
-        clip = clip.scaled(uniform(*_SCALES) * self._settings.short_side / min(clip.size))
-        size = self.network.size.input_size(self._settings.crop, self._settings.crop)
-        for _ in range(_TRIES):
-            if ((first := (part := clip.cropped(*size)).labels[0]).bool() & (first != VOID)).any():
-                return part.flipped() if uniform() < 0.5 else part
-        return None
-
     def _network(self) -> Aot:
         if start := self._settings.start:
             start.check()
@@ -149,9 +128,30 @@ class AotTask(Task):
             network = Aot(self._settings.size)
             nn.init.orthogonal_(network.bank.weight, network.bank.kernel_size[0] ** -2)
             network.get_parameter("bank.bias").detach().zero_()
-            pretrain(network.backbone, name)
+            load_pretrained(network.backbone, name)
         network.requires_grad_(True).backbone.freeze_first_stage()
         return network
+
+
+def _example(videos: Sequence[LabelledVideo], settings: Settings, _number: int, device: str) -> Clip | None:
+    sample = partial(_random_crop, videos, settings, device)
+    if (clip := sample()) and uniform() < _MERGED and (other := sample()):
+        pasted = (other.labels > 0) & (other.labels != VOID)
+        highest = clip.labels.where(clip.labels != VOID, 0).max()
+        labels = (other.labels + highest).where(pasted, clip.labels)
+        return Clip(other.pictures.where(pasted[:, None], clip.pictures), labels)
+    return clip
+
+
+def _random_crop(videos: Sequence[LabelledVideo], settings: Settings, device: str) -> Clip | None:
+    """The crop must show an object in its first frame."""
+    clip = one_of(videos).sample_clip(settings.frames, device)
+    clip = clip.scaled(uniform(*_SCALES) * settings.short_side / min(clip.size))
+    for _ in range(_TRIES):
+        crop = clip.cropped(*settings.size.input_size(settings.crop, settings.crop))
+        if ((crop.labels[0] > 0) & (crop.labels[0] != VOID)).any():
+            return crop.flipped() if uniform() < 0.5 else crop
+    return None
 
 
 def _shuffled(labels: Tensor, most: int) -> Tensor:

@@ -28,17 +28,17 @@ def require_backbone(name: str) -> None:
         raise UsageError(f"--backbone {name} is none of {', '.join(PRETRAINED)}, {named.TINY}")
 
 
-def pretrain(backbone: Backbone, name: str) -> None:
+def load_pretrained(backbone: Backbone, name: str) -> None:
     if name in PRETRAINED:
         logging.getLogger(__name__).info("the backbone starts from timm/%s", PRETRAINED[name])
         try:
             source = timm.create_model(PRETRAINED[name], pretrained=True)
         except OSError as error:
             raise SaysegError(f"cannot download timm/{PRETRAINED[name]} from Hugging Face: {error}") from error
-        adopt(backbone, source.state_dict())
+        load_timm_state(backbone, source.state_dict())
 
 
-def adopt(backbone: Backbone, source: dict[str, Tensor]) -> None:
+def load_timm_state(backbone: Backbone, source: dict[str, Tensor]) -> None:
     """A classifier has no norms on its earlier stages, and its window biases serve Video Swin at every time offset."""
     own = backbone.state_dict()
     if "patches.weight" not in own:  # both libraries list a convolutional network's tensors in one order

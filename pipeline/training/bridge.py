@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
@@ -13,10 +14,10 @@ from torch import Tensor
 
 from sayseg.errors import QueryTooLong, UsageError
 from sayseg.pipeline.cache import hash_of
-from sayseg.pipeline.training.recordings import Line, Studio
+from sayseg.pipeline.training.recordings import AugmentedSpeech, NoisyRecording
 from sayseg.pipeline.training.trainer import Task
 from sayseg.stages.listen import bridge_file, listener
-from sayseg.stages.listen.bridge import guesses_of, load_bridge, require_fit
+from sayseg.stages.listen.bridge import hypotheses_of, load_bridge, require_fit
 from sayseg.stages.listen.noise import split
 from sayseg.stages.listen.recognition import Recognition
 from sayseg.stages.listen.text_encoder import TextEncoder
@@ -25,116 +26,120 @@ from sayseg.third_party.stbridge.loss import jittered, pooled_distance, token_di
 from sayseg.third_party.stbridge.network import Bridge, Size
 from sayseg.weights.catalogue import WHISPER
 
-Match = Callable[[int, Tensor], Tensor | None]
-"""Takes a line's number and a reading of it, as the text encoder's states, and returns the referrer's loss."""
+type MatchingLoss = Callable[[int, Tensor], Tensor | None]
+"""Takes an utterance's number and text encoder states for it, and returns the frozen referrer's loss."""
 
-_VALIDATE_EVERY = 10  # lines
+_HOLD_OUT_EVERY = 10  # utterances
 _LONGEST = 48  # states that an unguided bridge can give
-_SAMPLE = 256  # lines that the text space's centre and spread are taken from
+_SAMPLE = 256  # utterances that the text states' mean and standard deviation are taken from
 
 
 @dataclass(frozen=True)
-class Modules:
-    ear: str = "wav2vec2"
+class Architecture:
+    speech_encoder: str = "wav2vec2"
     adjusts: bool = True
     suppresses: bool = True
-    start: Path | None = None
-    """A bridge to go on from. It decides the other three."""
+    start: Path | None = None  # a bridge to go on from, which decides the other three
 
 
-class BridgeTask(Task):
+class BridgeTask(Task[NoisyRecording]):
     network: Bridge
 
     def __init__(
         self,
-        lines: Sequence[Line],
-        takes: int,
-        studio: Studio,
-        space: TextEncoder,
-        match: Match | None,
-        modules: Modules,
+        speech: AugmentedSpeech,
+        text_encoder: TextEncoder,
+        matching_loss: MatchingLoss | None,
+        architecture: Architecture,
         runtime: Runtime,
     ) -> None:
-        self._lines, self._space, self._match, self._runtime = lines, space, match, runtime
-        heard, held_back = split([*studio.noises])
-        self._studio, self._other_studio = replace(studio, noises=heard), replace(studio, noises=held_back or heard)
-        self._checked = range(_VALIDATE_EVERY - 1, len(lines), _VALIDATE_EVERY)
-        self._takes = [(n, take) for take in range(takes) for n in range(len(lines)) if n not in self._checked]
-        self.examples = len(self._takes)
-        self._ear = bridge_file.about(modules.start).ear if modules.start else modules.ear
-        self._classes = sorted({file.parent.name for file in studio.noises})
-        self.network = self._resumed(modules.start) if modules.start else self._fresh(modules)
-        data = [[line.text, str(line.recording)] for line in lines], studio.cache.digest(studio.noises), studio.snr
-        self.identity = hash_of([data, takes, studio.voices, self._about.model_dump(), bool(match), str(modules.start)])
+        super().__init__()
+        self._texts, self._cache = [utterance.text for utterance in speech.utterances], speech.cache
+        self._text_encoder, self._matching_loss, self._runtime = text_encoder, matching_loss, runtime
+        training_noises, validation_noises = split([*speech.noises])
+        self._validation_speech = replace(speech, noises=validation_noises or training_noises)
+        self._validation = range(_HOLD_OUT_EVERY - 1, len(speech.utterances), _HOLD_OUT_EVERY)
+        trained = [number for number in range(len(speech.utterances)) if number not in self._validation]
+        self.examples = len(trained) * speech.variants
+        self.load = partial(_example, replace(speech, noises=training_noises), trained)
+        start = architecture.start
+        self._speech_encoder = bridge_file.about(start).speech_encoder if start else architecture.speech_encoder
+        self._classes = sorted({file.parent.name for file in speech.noises})
+        self.network = self._resumed(start) if start else self._fresh(architecture)
+        utterances = [[utterance.text, str(utterance.recording)] for utterance in speech.utterances]
+        data = [utterances, speech.variants, speech.voices, speech.cache.digest(speech.noises), speech.snr]
+        self.identity = hash_of([data, self._about.model_dump(), bool(matching_loss), str(start)])
 
-    def losses(self, examples: Sequence[int], progress: float) -> dict[str, Tensor]:
-        [example] = examples
-        return self._losses(*self._takes[example], self._studio, self._match)
+    def losses(self, examples: Sequence[NoisyRecording], progress: float) -> dict[str, Tensor]:
+        [recording] = examples
+        return self._losses(recording, self._matching_loss)
 
     def validate(self) -> dict[str, float]:
-        """On lines and noises that are never trained on."""
+        """On utterances and noises that are never trained on."""
         values = defaultdict(list)
-        for line in self._checked:
-            torch.manual_seed(line)
-            for name, loss in self._losses(line, 0, self._other_studio, None).items():
+        for number in self._validation:
+            torch.manual_seed(number)
+            for name, loss in self._losses(self._validation_speech.recording(number, 0), None).items():
                 values[name].append(float(loss))
         return {name: fmean(each) for name, each in values.items()}
 
     def save(self, file: Path) -> None:
         file.write_bytes(save(self.network.state_dict(), {bridge_file.KEY: self._about.model_dump_json()}))
 
-    def _losses(self, line: int, take: int, studio: Studio, match: Match | None) -> dict[str, Tensor]:
+    def _losses(self, recording: NoisyRecording, matching_loss: MatchingLoss | None) -> dict[str, Tensor]:
         network, device = self.network, self._runtime.device
         try:
             with torch.random.fork_rng([]):  # loading a model draws numbers, and only one example has to do that
-                hearing, noise = self._hear(line, take, studio)
-                truth = network.standardised(torch.tensor(self._space.encode(self._lines[line].text), device=device))
-                guesses = guesses_of(hearing, self._space, network) if hearing else []
+                if not (recognition := self._recognise(recording)):
+                    return {}
+                states = self._text_encoder.encode(self._texts[recording.utterance])
+                hypotheses = hypotheses_of(recognition, self._text_encoder, network)
         except QueryTooLong:  # as when the recogniser falls into a loop
             return {}
-        if not hearing:
-            return {}
-        reading = network(torch.tensor(hearing.features, device=device), guesses, min(len(truth), network.size.longest))
-        if guesses:
-            right = int(torch.stack([token_distance(guess.states, truth) for guess in guesses]).argmin())
-        else:
-            right = len(reading.states) - 1
-        spoken = network.suppressed(reading.states)
+        truth = network.standardised(torch.tensor(states, device=device))
+        features = torch.tensor(recognition.features, device=device)
+        output = network(features, hypotheses, length=min(len(truth), network.size.longest))
+        distances = [token_distance(hypothesis.states, truth) for hypothesis in hypotheses]
+        right = int(torch.stack(distances).argmin()) if hypotheses else len(output.states) - 1
+        spoken = network.suppressed(output.states)
         losses = {
             "alignment": pooled_distance(spoken, truth),
-            "choice": -reading.choice.log_softmax(0)[right],
-            "noise": -reading.noise.log_softmax(0)[self._classes.index(noise)],
+            "choice": -output.choice.log_softmax(0)[right],
+            "noise": -output.noise.log_softmax(0)[self._classes.index(recording.noise_class)],
         }
-        if not self._space.pooled:
+        if not self._text_encoder.pooled:
             losses["tokens"] = token_distance(spoken, truth)
         if network.size.suppresses:
             typed = network.suppressed(jittered(truth))
             losses["restoring"] = token_distance(typed, truth)
-            # Never on the speech: its gradient would drown the token loss, and the reader would learn no words.
-            if match and (matching := match(line, network.restored(typed))) is not None:
+            # Never on the speech: its gradient would drown the token loss, and the decoder would learn no words.
+            if matching_loss and (matching := matching_loss(recording.utterance, network.restored(typed))) is not None:
                 losses["matching"] = matching
         return losses
 
-    def _hear(self, line: int, take: int, studio: Studio) -> tuple[Recognition | None, str]:
-        file, noise = studio.take(self._lines[line], take)
-        return listener.hearing(self._ear, file, studio.cache, self._runtime), noise
+    def _recognise(self, recording: NoisyRecording) -> Recognition | None:
+        return listener.hearing(self._speech_encoder, recording.file, self._cache, self._runtime)
 
-    def _fresh(self, modules: Modules) -> Bridge:
+    def _fresh(self, architecture: Architecture) -> Bridge:
         with torch.random.fork_rng([]):
-            hearings = (self._hear(line, take, self._studio)[0] for line, take in self._takes)
-            if not (hearing := next(filter(None, hearings), None)):
+            recordings = filter(None, (self.load(number, "cpu") for number in range(self.examples)))
+            if not (recognition := next(filter(None, map(self._recognise, recordings)), None)):
                 raise UsageError("no speech was found in any recording")
-            states = torch.tensor(np.concatenate([self._space.encode(line.text) for line in self._lines[:_SAMPLE]]))
-        widths, longest = (hearing.features.shape[1], states.shape[1]), 1 if self._space.pooled else _LONGEST
-        network = Bridge(
-            Size(*widths, len(self._classes), longest, self._ear in WHISPER, modules.adjusts, modules.suppresses)
+            states = torch.tensor(np.concatenate([*map(self._text_encoder.encode, self._texts[:_SAMPLE])]))
+        size = Size(
+            speech_width=recognition.features.shape[1],
+            text_width=states.shape[1],
+            noise_classes=len(self._classes),
+            longest=1 if self._text_encoder.pooled else _LONGEST,
+            guided=self._speech_encoder in WHISPER,
         )
+        network = Bridge(replace(size, adjusts=architecture.adjusts, suppresses=architecture.suppresses))
         network.centre = states.mean(0)
         network.spread = (states - network.centre).square().mean().sqrt().clamp(min=1e-3)
         return network.to(self._runtime.device)
 
     def _resumed(self, file: Path) -> Bridge:
-        require_fit(file, self._space)
+        require_fit(file, self._text_encoder)
         network = load_bridge(file, 0, self._runtime.device)
         if bridge_file.about(file).noise_classes != self._classes:
             network.size = replace(network.size, noise_classes=len(self._classes))
@@ -143,7 +148,10 @@ class BridgeTask(Task):
 
     @property
     def _about(self) -> bridge_file.About:
-        size = asdict(self.network.size)
-        return bridge_file.About(
-            ear=self._ear, text_encoder=self._space.identity, noise_classes=self._classes, size=size
-        )
+        size, encoder = asdict(self.network.size), self._text_encoder.identity
+        return bridge_file.About(ear=self._speech_encoder, text_encoder=encoder, noise_classes=self._classes, size=size)
+
+
+def _example(speech: AugmentedSpeech, utterances: Sequence[int], number: int, _device: str) -> NoisyRecording:
+    variant, place = divmod(number, len(utterances))
+    return speech.recording(utterances[place], variant)

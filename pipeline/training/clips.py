@@ -1,22 +1,22 @@
-"""A few frames with their object numbers, and the random changes that training makes to them."""
+"""A few frames with their object numbers, and the augmentations that training applies to them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
+from torchvision import tv_tensors
+from torchvision.transforms import v2
 
 from sayseg.stages.video import Picture
 
-T = TypeVar("T")
-
 
 def uniform(low: float = 0.0, high: float = 1.0) -> float:
-    """All chance comes from PyTorch's generator, which the trainer seeds."""
+    """All randomness comes from PyTorch's generator, which the trainer seeds."""
     return low + (high - low) * float(torch.rand(()))
 
 
@@ -38,6 +38,9 @@ class Clip:
     def size(self) -> tuple[int, int]:
         return self.labels.shape[1], self.labels.shape[2]
 
+    def to(self, device: str) -> Clip:
+        return Clip(self.pictures.to(device), self.labels.to(device))
+
     def scaled(self, factor: float) -> Clip:
         if (size := tuple(max(1, round(side * factor)) for side in self.size)) == self.size:
             return self
@@ -49,24 +52,19 @@ class Clip:
 
     def cropped(self, height: int, width: int) -> Clip:
         """Take a random part. Where the clip is too small, it is padded with background."""
-        top, left = (
-            one_of(range(max(0, side - own) + 1)) for side, own in zip(self.size, (height, width), strict=True)
-        )
+        top = one_of(range(max(0, self.size[0] - height) + 1))
+        left = one_of(range(max(0, self.size[1] - width) + 1))
         margins = -left, width + left - self.size[1], -top, height + top - self.size[0]
         return Clip(functional.pad(self.pictures, margins, value=128), functional.pad(self.labels, margins))
 
-    def relit(self) -> Clip:
+    def colour_jittered(self) -> Clip:
         """Hue is left alone, since sentences name colours."""
         grey = self.pictures.mean(1, keepdim=True)
         pictures = grey.lerp(self.pictures, uniform(0.7, 1.3)) * uniform(0.7, 1.3) + uniform(-24, 24)
         return Clip(pictures.clamp(0, 255), self.labels)
 
-    def wobbled(self) -> Clip:
+    def affine_jittered(self) -> Clip:
         """Turn, zoom and shift each frame its own way, which makes a video of a repeated picture."""
-        frames, (height, width) = len(self.labels), self.size
-        angle, zoom, right, down = (2 * torch.rand(4, frames) - 1) * torch.tensor([[0.35], [0.1], [0.2], [0.2]])
-        cos, sin = (1 + zoom) * angle.cos(), (1 + zoom) * angle.sin()
-        moves = torch.stack([cos, -sin * height / width, right, sin * width / height, cos, down], 1).view(-1, 2, 3)
-        grid = functional.affine_grid(moves.to(self.pictures.device), [frames, 1, height, width], False)
-        labels = functional.grid_sample(self.labels[:, None].float(), grid, "nearest", align_corners=False)
-        return Clip(functional.grid_sample(self.pictures, grid, align_corners=False), labels[:, 0].byte())
+        warp = v2.RandomAffine(20, translate=(0.1, 0.1), scale=(0.9, 1.1), interpolation=v2.InterpolationMode.BILINEAR)
+        pictures, labels = zip(*map(warp, self.pictures, map(tv_tensors.Mask, self.labels), strict=True), strict=True)
+        return Clip(torch.stack(pictures), torch.stack(labels))

@@ -4,7 +4,8 @@ import functools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +19,12 @@ from torchvision.ops import box_convert, masks_to_boxes
 
 from sayseg.errors import UsageError
 from sayseg.pipeline.files import read_json
-from sayseg.pipeline.inputs.datasets.dataset import Dataset
+from sayseg.pipeline.inputs.datasets.dataset import Dataset, Truths
 from sayseg.pipeline.training.clips import Clip, one_of
 from sayseg.stages.mask import Pixels
 from sayseg.stages.picture_files import opened
 from sayseg.stages.step import Cache
+from sayseg.stages.video import Video
 from sayseg.third_party.pixels import normalised
 from sayseg.third_party.referformer.loss import Truth
 
@@ -34,16 +36,23 @@ _NEAR = 3  # frames
 @dataclass(frozen=True)
 class Expression:
     text: str
-    draw: Callable[[int, str], Clip | None]
+    sample_clip: Callable[[int, str], Clip | None]
     """Takes a number of frames and a device. Returns None if the object is never in view."""
 
 
-def of_videos(dataset: Dataset, videos: Sequence[str], cache: Cache) -> list[Expression]:
-    opened_video = lru_cache(4096)(lambda video: (dataset.open(video, cache), dataset.truths(video)))
+@dataclass(frozen=True)
+class _AnnotatedVideo:
+    dataset: Dataset
+    name: str
+    cache: Cache
 
-    def draw(video: str, id_: str, frames: int, device: str) -> Clip | None:
+    @cached_property
+    def _opened(self) -> tuple[Video, Truths]:
+        return self.dataset.open(self.name, self.cache), self.dataset.truths(self.name)
+
+    def sample_clip(self, id_: str, frames: int, device: str) -> Clip | None:
         """A frame that shows the object, one shortly before and after it, and others from anywhere."""
-        source, truths = opened_video(video)
+        source, truths = self._opened
         annotated = [n for n, frame in enumerate(source.frames) if frame in truths]
 
         @functools.cache
@@ -55,13 +64,19 @@ def of_videos(dataset: Dataset, videos: Sequence[str], cache: Cache) -> list[Exp
             return None
         near = [n for way in (-1, 1) if (n := shown + way * one_of(range(1, _NEAR + 1))) in range(len(annotated))]
         usable = (n for n in dict.fromkeys([shown, *near, *order]) if mask(n) is not None)
-        places = [n for _, n in zip(range(frames), usable, strict=False)]
+        places = [*islice(usable, frames)]
         places = sorted((places * frames)[:frames])
-        pictures = dict(zip(distinct := sorted({*places}), source.read([annotated[n] for n in distinct]), strict=True))
+        distinct = sorted({*places})
+        pictures = dict(zip(distinct, source.read([annotated[n] for n in distinct]), strict=True))
         return Clip.of([pictures[n] for n in places], [np.asarray(mask(n)) for n in places], device)
 
-    listed = ((video, id_, said.exp) for video in videos for id_, said in dataset.videos[video].expressions.items())
-    return [Expression(text or "", partial(draw, video, id_)) for video, id_, text in listed]
+
+def of_videos(dataset: Dataset, names: Sequence[str], cache: Cache) -> list[Expression]:
+    return [
+        Expression(expression.exp or "", partial(video.sample_clip, id_))
+        for video in (_AnnotatedVideo(dataset, name, cache) for name in names)
+        for id_, expression in dataset.videos[video.name].expressions.items()
+    ]
 
 
 class _Picture(BaseModel):
@@ -83,29 +98,27 @@ class _Pictures(BaseModel):
 def of_pictures(file: Path) -> list[Expression]:
     """Read RefCOCO as ReferFormer converts it: COCO's JSON, with an image and a caption for each expression."""
     listed = read_json(file, _Pictures)
-    homes = file.parent, file.parent / "train2014", file.parent.parent / "train2014"
-    if not (home := next((h for h in homes for p in listed.images[:1] if (h / p.file_name).is_file()), None)):
+    folders = file.parent, file.parent / "train2014", file.parent.parent / "train2014"
+    if not (folder := next((h for h in folders for p in listed.images[:1] if (h / p.file_name).is_file()), None)):
         raise UsageError(f"the pictures of {file} are not beside it, nor in train2014 there or one folder up")
-
-    def draw(name: str, outline: Any, frames: int, device: str) -> Clip:
-        with opened(home / name) as image:
-            picture = np.asarray(image.convert("RGB"))
-        if isinstance(outline, list):
-            outline = coco.merge(coco.frPyObjects(outline, *picture.shape[:2]))
-        elif isinstance(outline["counts"], list):
-            outline = coco.frPyObjects(outline, *picture.shape[:2])
-        return Clip.of([picture] * frames, [coco.decode(outline)] * frames, device).wobbled()
-
     outlines = {outline.image_id: outline.segmentation for outline in listed.annotations}
-    return [
-        Expression(p.caption, partial(draw, p.file_name, outlines[p.id])) for p in listed.images if p.id in outlines
-    ]
+    outlined = (picture for picture in listed.images if picture.id in outlines)
+    return [Expression(p.caption, partial(_pseudo_video, folder / p.file_name, outlines[p.id])) for p in outlined]
+
+
+def _pseudo_video(file: Path, outline: Any, frames: int, device: str) -> Clip:
+    with opened(file) as image:
+        picture = np.asarray(image.convert("RGB"))
+    if isinstance(outline, list):
+        outline = coco.merge(coco.frPyObjects(outline, *picture.shape[:2]))
+    elif isinstance(outline["counts"], list):
+        outline = coco.frPyObjects(outline, *picture.shape[:2])
+    return Clip.of([picture] * frames, [coco.decode(outline)] * frames, device).affine_jittered()
 
 
 def mirrored(text: str) -> str:
-    return re.sub(
-        r"\b(left|right)(?=(most|hand|wards?)?\b)", lambda word: "right" if word[1] == "left" else "left", text
-    )
+    opposite = {"left": "right", "right": "left"}
+    return re.sub(r"\b(left|right)(?=(most|hand|wards?)?\b)", lambda word: opposite[word[1]], text)
 
 
 def fitted_to(clip: Clip, short_side: float, usual: int) -> Clip:
@@ -113,7 +126,7 @@ def fitted_to(clip: Clip, short_side: float, usual: int) -> Clip:
     return clip.scaled(min(short_side / min(clip.size), _LONG_SIDE * usual / max(clip.size)))
 
 
-def batched(clips: Sequence[Clip]) -> tuple[Tensor, Tensor, list[Truth]]:
+def collate(clips: Sequence[Clip]) -> tuple[Tensor, Tensor, list[Truth]]:
     """Return the padded clips, where they are not padding, and their truths."""
     height, width = (max(sides) + -max(sides) % _MULTIPLE for sides in zip(*(clip.size for clip in clips), strict=True))
     pixels, valid, truths = [], [], []

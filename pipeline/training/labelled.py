@@ -21,7 +21,7 @@ _DAVIS_GAP, _OTHER_GAP = 12, 3
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledVideo:
     pictures: Path
     annotations: Path
     is_davis: bool
@@ -36,7 +36,7 @@ class Labelled:
     def labels(self, index: int) -> NDArray[np.uint8]:
         return read_labels(self.annotations / f"{self.video.frames[index]}.png", self.video.size)
 
-    def draw(self, frames: int, device: str) -> Clip:
+    def sample_clip(self, frames: int, device: str) -> Clip:
         """Frames at random gaps, forwards or backwards. Past the video's end, its last frame repeats."""
         gaps = [one_of(range(1, 1 + (_DAVIS_GAP if self.is_davis else _OTHER_GAP))) for _ in range(frames - 1)]
         last = len(self.video.frames) - 1
@@ -45,15 +45,15 @@ class Labelled:
         return Clip.of([*self.video.read(indices)], [*map(self.labels, indices)], device)
 
 
-def labelled_videos(root: Path, split: str, cache: Cache) -> Sequence[Labelled]:
-    for home, size in (root / split, ""), (root, "480p"), (root / "DAVIS", "480p"), (root, ""):
-        if (home / "JPEGImages" / size).is_dir():
-            pictures, annotations = home / "JPEGImages" / size, home / "Annotations" / size
+def labelled_videos(root: Path, split: str, cache: Cache) -> Sequence[LabelledVideo]:
+    for folder, size in (root / split, ""), (root, "480p"), (root / "DAVIS", "480p"), (root, ""):
+        if (folder / "JPEGImages" / size).is_dir():
+            pictures, annotations = folder / "JPEGImages" / size, folder / "Annotations" / size
             names = folders(pictures) & folders(annotations)
-            if size and (home / "ImageSets").is_dir():  # its training and validation videos lie together
-                if not (listing := home / f"ImageSets/2017/{split}.txt").is_file():
+            if size and (folder / "ImageSets").is_dir():  # its training and validation videos lie together
+                if not (listing := folder / f"ImageSets/2017/{split}.txt").is_file():
                     raise UsageError(f"{listing} does not exist: choose another --split")
                 names &= {*listing.read_text(encoding="utf-8-sig").split()}
             if names:
-                return [Labelled(pictures / name, annotations / name, bool(size), cache) for name in sorted(names)]
+                return [LabelledVideo(pictures / name, annotations / name, bool(size), cache) for name in sorted(names)]
     raise UsageError(f"{root} has no JPEGImages and Annotations with a folder for each video, in it or in {split}")

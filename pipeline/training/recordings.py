@@ -1,4 +1,4 @@
-"""Recordings to train a bridge on: a sentence, spoken, with noise mixed in. Each is made once and kept."""
+"""Augmented recordings to train a bridge on: a sentence, spoken, with noise mixed in. Each is made once and cached."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,35 +12,42 @@ from sayseg.pipeline.training.voices import speak
 from sayseg.stages.listen.audio import read_sound, write_sound
 from sayseg.stages.listen.noise import mixed
 
-_VERSION = 1
+_VERSION = 2
 
 
 @dataclass(frozen=True)
-class Line:
-    """A sentence, and perhaps a person's recording of it."""
-
+class Utterance:
     text: str
-    recording: Path | None = None
+    recording: Path | None = None  # of a person. Without one, the text is synthesised
 
 
 @dataclass(frozen=True)
-class Studio:
+class NoisyRecording:
+    utterance: int  # its number
+    file: Path
+    noise_class: str
+
+
+@dataclass(frozen=True)
+class AugmentedSpeech:
+    utterances: Sequence[Utterance]
+    variants: int  # augmented recordings of each
     voices: Sequence[str]
     noises: Sequence[Path]
     snr: tuple[float, float]
     cache: DiskCache
 
-    def take(self, line: Line, number: int) -> tuple[Path, str]:
-        """Return a recording's file, and the class of the noise in it."""
-        said = self.cache.digest([line.recording]) if line.recording else line.text
-        random = np.random.default_rng(int(hash_of([said, number]), 16))
+    def recording(self, number: int, variant: int) -> NoisyRecording:
+        utterance = self.utterances[number]
+        content = self.cache.digest([utterance.recording]) if utterance.recording else utterance.text
+        random = np.random.default_rng(int(hash_of([content, variant]), 16))
         voice = self.voices[int(random.integers(len(self.voices)))]
         noise = self.noises[int(random.integers(len(self.noises)))]
         snr = random.uniform(*self.snr)
-        key = hash_of([_VERSION, said, number, voice, self.cache.digest([noise]), snr])
+        key = hash_of([_VERSION, content, variant, voice, self.cache.digest([noise]), snr])
         file = self.cache.path("takes", key, ".wav")
         if not file.is_file():
-            speech = read_sound(line.recording) if line.recording else speak(line.text, voice, random)
+            speech = read_sound(utterance.recording) if utterance.recording else speak(utterance.text, voice, random)
             with replacing(file) as draft:
                 write_sound(draft, mixed(speech, noise, snr, random))
-        return file, noise.parent.name
+        return NoisyRecording(number, file, noise.parent.name)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -18,10 +19,10 @@ from sayseg.eval.metrics import Pixels
 from sayseg.eval.scores import Score
 from sayseg.pipeline.cache import DiskCache, hash_of
 from sayseg.pipeline.inputs.datasets.dataset import Dataset
-from sayseg.pipeline.training.backbones import pretrain, require_backbone
+from sayseg.pipeline.training.backbones import load_pretrained, require_backbone
 from sayseg.pipeline.training.clips import Clip, uniform
-from sayseg.pipeline.training.expressions import batched, fitted_to, mirrored, of_pictures, of_videos
-from sayseg.pipeline.training.trainer import Group, Task, held_out
+from sayseg.pipeline.training.expressions import Expression, collate, fitted_to, mirrored, of_pictures, of_videos
+from sayseg.pipeline.training.trainer import ParameterGroup, Task, held_out
 from sayseg.stages.checkpoint import Checkpoint
 from sayseg.stages.networks import save_network, trainable_referformer
 from sayseg.stages.refer.referformer.predictor import Predictor
@@ -34,16 +35,7 @@ from sayseg.third_party.referformer.loss import Balance, losses
 from sayseg.third_party.referformer.network import ReferFormer
 from sayseg.third_party.referformer.text import LONGEST, PADDING, encode_text, roberta
 
-SMALL: dict[str, Any] = {
-    "width": 64,
-    "hidden": 128,
-    "encoders": 1,
-    "decoders": 2,
-    "slots": 1,
-    "text_width": 64,
-    "heads": 4,
-    "dropout": 0,
-}
+_small_size = partial(Size, width=64, hidden=128, encoders=1, decoders=2, slots=1, text_width=64, heads=4, dropout=0)
 _SMALL_TEXT_LAYERS = 2
 _SCALES = 0.8, 1.42  # of the short side: 288 to 512 around 360
 _WINDOW = 36
@@ -57,12 +49,13 @@ class Settings:
     frames: int
     short_side: int | None
     augments: bool
-    backbone_scale: float
-    text_scale: float
-    """Of the learning rate. 0 freezes."""
+    backbone_scale: float  # of the learning rate. 0 freezes it
+    text_scale: float  # likewise, for the text encoder
 
 
-class ReferFormerTask(Task):
+class ReferFormerTask(Task[tuple[Clip, str]]):
+    max_gradient_norm = 0.1
+
     def __init__(
         self,
         dataset: Dataset,
@@ -72,33 +65,29 @@ class ReferFormerTask(Task):
         cache: DiskCache,
         runtime: Runtime,
     ) -> None:
+        super().__init__()
         self._dataset, self._settings, self._cache, self._device = dataset, settings, cache, runtime.device
-        trained, self._checked = held_out(videos)
+        trained, self._validation = held_out(videos)
         dataset.truths(trained[0])  # which says so if there are none
         expressions = of_videos(dataset, trained, cache) + [each for file in pictures for each in of_pictures(file)]
-        self._expressions = [each for each in expressions if any(map(str.isalnum, each.text))]
-        if not self._expressions:
+        usable = [each for each in expressions if any(map(str.isalnum, each.text))]
+        if not usable:
             raise UsageError("the data set has no sentences to train on")
         self._referrer, self._text = self._networks()
-        self.network = nn.ModuleList([self._referrer, self._text]).to(runtime.device)
-        self.examples = len(self._expressions)
+        self.network = nn.ModuleDict({"referrer": self._referrer, "text": self._text}).to(runtime.device)
+        self.examples = len(usable)
+        self.load = partial(_example, usable, settings, self._referrer.size.short_side)
         start = settings.start and cache.digest([settings.start.file])
         self.identity = hash_of([trained, [each.text for each in expressions], asdict(settings) | {"start": start}])
 
-    def groups(self) -> list[Group]:
-        rest = [p for name, p in self._referrer.named_parameters() if not name.startswith("backbone.")]
-        backbone, text = self._referrer.backbone.parameters(), self._text.parameters()
-        return [
-            Group(rest),
-            Group([*backbone], self._settings.backbone_scale),
-            Group([*text], self._settings.text_scale),
-        ]
+    def group_of(self, name: str, parameter: Tensor) -> ParameterGroup:
+        if name.startswith("text."):
+            return ParameterGroup(rate_scale=self._settings.text_scale)
+        return ParameterGroup(rate_scale=self._settings.backbone_scale if name.startswith("referrer.backbone.") else 1)
 
-    def losses(self, examples: Sequence[int], progress: float) -> dict[str, Tensor]:
-        if not (drawn := [pair for example in examples if (pair := self._draw(example))]):
-            return {}
-        pixels, valid, truths = batched([clip for clip, _ in drawn])
-        tokens = pad_sequence([torch.tensor(tokenize(text)[:LONGEST]) for _, text in drawn], True, PADDING)
+    def losses(self, examples: Sequence[tuple[Clip, str]], progress: float) -> dict[str, Tensor]:
+        pixels, valid, truths = collate([clip.to(self._device) for clip, _ in examples])
+        tokens = pad_sequence([torch.tensor(tokenize(text)[:LONGEST]) for _, text in examples], True, PADDING)
         slots, masks = self._referrer(pixels, encode_text(self._text, tokens.to(self._device)), valid)
         sums: dict[str, Any] = defaultdict(float)
         each = (outputs.chunk(len(truths), 1) for outputs in (slots.logits, slots.boxes, masks))
@@ -109,7 +98,7 @@ class ReferFormerTask(Task):
 
     def validate(self) -> dict[str, float]:
         """On the first window of each video, as a run would do it."""
-        scores = [score for name in self._checked for score in self._scores(name)]
+        scores = [score for name in self._validation for score in self._scores(name)]
         return {"J&F": fmean(scores) if scores else np.nan}
 
     def _scores(self, name: str) -> list[float]:
@@ -117,8 +106,8 @@ class ReferFormerTask(Task):
         video, truths = self._dataset.open(name, self._cache), self._dataset.truths(name)
         frames, masks = video.frames[:_WINDOW], {}
         features = predictor.encode_clip(video.read(range(len(frames))), self._referrer.size.short_side)
-        for id_, said in self._dataset.videos[name].expressions.items():
-            text = predictor.roberta.read(description(said.exp or "it"))
+        for id_, expression in self._dataset.videos[name].expressions.items():
+            text = predictor.roberta.read(description(expression.exp or "it"))
             masks[id_], _ = predictor.detect(features, text, video.size)
 
         def pairs_on(index: int) -> dict[str, tuple[Pixels, Pixels]]:
@@ -130,38 +119,35 @@ class ReferFormerTask(Task):
     def save(self, file: Path) -> None:
         save_network(file, self._referrer, self._text)
 
-    def _draw(self, example: int) -> tuple[Clip, str] | None:
-        expression, side = self._expressions[example], self._referrer.size.short_side
-        if not (clip := expression.draw(self._settings.frames, self._device)):
-            return None
-        text = description(expression.text)
-        if uniform() < 0.5:
-            clip, text = clip.flipped(), mirrored(text)
-        if self._settings.augments:
-            part = clip.cropped(*(round(length * uniform(0.7, 1)) for length in clip.size))
-            clip = (part if uniform() < 0.5 and part.labels.any() else clip).relit()
-        clip = fitted_to(clip, side * (uniform(*_SCALES) if self._settings.augments else 1), side)
-        return (clip, text) if clip.labels.any() else None
-
     def _networks(self) -> tuple[ReferFormer, Any]:
         settings = self._settings
         if settings.start:
             settings.start.check()
             network, text = trainable_referformer(settings.start.file)
-            if network.size.classes > 1:
-                raise UsageError(
-                    f"{settings.start.file} tells {network.size.classes} classes apart, and training has one"
-                )
+            if (classes := network.size.classes) > 1:
+                raise UsageError(f"{settings.start.file} tells {classes} classes apart, and training has one")
         else:
             require_backbone(settings.backbone)
-            network = ReferFormer(replace(Size(settings.backbone), **(SMALL if settings.small else {})))
+            network = ReferFormer(_small_size(settings.backbone) if settings.small else Size(settings.backbone))
             initialise(network)
-            pretrain(network.backbone, settings.backbone)
-            text = (
-                roberta(network.size.text_width, _SMALL_TEXT_LAYERS)
-                if settings.small
-                else pretrained_roberta("cpu").encoder
-            )
+            load_pretrained(network.backbone, settings.backbone)
+            width = network.size.text_width
+            text = roberta(width, _SMALL_TEXT_LAYERS) if settings.small else pretrained_roberta("cpu").encoder
         network.size = replace(network.size, short_side=settings.short_side or network.size.short_side)
         network.requires_grad_(True).backbone.freeze_first_stage()
         return network, text.requires_grad_(True)
+
+
+def _example(
+    expressions: Sequence[Expression], settings: Settings, short_side: int, number: int, device: str
+) -> tuple[Clip, str] | None:
+    if not (clip := expressions[number].sample_clip(settings.frames, device)):
+        return None
+    text = description(expressions[number].text)
+    if uniform() < 0.5:
+        clip, text = clip.flipped(), mirrored(text)
+    if settings.augments:
+        crop = clip.cropped(*(round(length * uniform(0.7, 1)) for length in clip.size))
+        clip = (crop if uniform() < 0.5 and crop.labels.any() else clip).colour_jittered()
+    clip = fitted_to(clip, short_side * (uniform(*_SCALES) if settings.augments else 1), short_side)
+    return (clip, text) if clip.labels.any() else None

@@ -23,8 +23,8 @@ RECORDINGS |= {".opus", ".wav", ".webm", ".wma"}
 @dataclass(frozen=True)
 class Speech:
     sound: Sound
-    doubt: float
-    """The chance that even its most voice-like moment is some other noise."""
+    no_speech_probability: float
+    """The voice detector's, for the most voice-like window."""
 
 
 def read_sound(file: Path) -> Sound:

@@ -16,7 +16,7 @@ from sayseg.stages.listen.text_encoder import TextEncoder
 from sayseg.stages.runtime import Runtime
 from sayseg.stages.step import Cache
 from sayseg.third_party.states import build_matching, load_weights
-from sayseg.third_party.stbridge.network import Bridge, Guess, Size
+from sayseg.third_party.stbridge.network import Bridge, Hypothesis, Size
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class BridgedQuery:
     states: Floats
     """(L, C), as the text encoder would give them."""
     words: str | None
-    """The guess that the bridge trusts most, if it reads any."""
+    """The hypothesis that the bridge scores highest, if it reads any."""
 
 
 def load_bridge(file: Path, _stamp: int, device: str) -> Bridge:
@@ -35,27 +35,26 @@ def load_bridge(file: Path, _stamp: int, device: str) -> Bridge:
         raise UsageError(f"{file} cannot be loaded: {error}") from error
 
 
-def require_fit(file: Path, space: TextEncoder) -> None:
-    if (own := about(file).text_encoder) != space.identity:
+def require_fit(file: Path, encoder: TextEncoder) -> None:
+    if (own := about(file).text_encoder) != encoder.identity:
         raise UsageError(
-            f"{file} was trained for the text encoder {own}, and this referrer has {space.identity}. Listen with a "
+            f"{file} was trained for the text encoder {own}, and this referrer has {encoder.identity}. Listen with a "
             "recogniser, or train a bridge for it with 'sayseg train bridge'"
         )
 
 
-def guesses_of(hearing: Recognition, space: TextEncoder, network: Bridge) -> list[Guess]:
-    if not network.size.guided:
-        return []
-    states = (torch.tensor(space.encode(words), device=network.centre.device) for words in hearing.guesses)
-    return [Guess(network.standardised(x), odds) for x, odds in zip(states, hearing.guesses.values(), strict=True)]
+def hypotheses_of(recognition: Recognition, encoder: TextEncoder, network: Bridge) -> list[Hypothesis]:
+    texts = recognition.guesses if network.size.guided else {}
+    states = {text: torch.tensor(encoder.encode(text), device=network.centre.device) for text in texts}
+    return [Hypothesis(network.standardised(states[text]), score) for text, score in texts.items()]
 
 
-def understand(file: Path, recording: Path, space: TextEncoder, cache: Cache, runtime: Runtime) -> BridgedQuery:
-    require_fit(file, space)
-    hearing = listener.require_speech(about(file).ear, recording, cache, runtime)
+def understand(file: Path, recording: Path, encoder: TextEncoder, cache: Cache, runtime: Runtime) -> BridgedQuery:
+    require_fit(file, encoder)
+    recognition = listener.require_speech(about(file).speech_encoder, recording, cache, runtime)
     network = runtime.load(load_bridge, file.absolute(), file.stat().st_ctime_ns)
-    guesses = guesses_of(hearing, space, network)
+    hypotheses = hypotheses_of(recognition, encoder, network)
     with torch.no_grad():  # always in float32: it is tiny, and its corrections are small
-        reading = network(torch.tensor(hearing.features, device=runtime.device), guesses)
-        states = network.restored(network.suppressed(reading.states)).cpu().numpy()
-    return BridgedQuery(states, [*hearing.guesses][int(reading.choice.argmax())] if guesses else None)
+        output = network(torch.tensor(recognition.features, device=runtime.device), hypotheses)
+        states = network.restored(network.suppressed(output.states)).cpu().numpy()
+    return BridgedQuery(states, [*recognition.guesses][int(output.choice.argmax())] if hypotheses else None)

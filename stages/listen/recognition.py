@@ -12,7 +12,7 @@ class Recognition:
     features: Floats
     """(S, E): the encoder's last states."""
     guesses: Mapping[str, float]
-    """Sentences with their log probabilities, the likeliest first."""
+    """The hypotheses, with their log probabilities, the likeliest first."""
 
     def to_json(self) -> dict[str, Any]:
         return {"features": packed(self.features), "guesses": dict(self.guesses)}

@@ -33,14 +33,14 @@ class VoiceDetector:
 
     def speech_in(self, sound: Sound) -> Speech:
         """Return the sound without its long silences. It is empty if nobody speaks."""
-        probabilities = self.speech_probabilities(np.pad(sound, (0, _SETTLING)))
+        with torch.autocast("cpu", enabled=False):  # a training may have switched it on
+            probabilities = self.speech_probabilities(np.pad(sound, (0, _SETTLING)))
         kept = np.zeros(len(sound), bool)
         for start in np.flatnonzero(probabilities > _SPEECH) * _WINDOW:
             kept[max(0, start - _MARGIN) : start + _WINDOW + _MARGIN] = True
         return Speech(sound[kept], 1 - float(probabilities.max()))
 
     @torch.no_grad()
-    @torch.autocast("cpu", enabled=False)
     def speech_probabilities(self, sound: Sound) -> Floats:
         """Return one for each window. The convolutions take all windows as a batch, and the LSTM as a sequence."""
         context = _WINDOW // 8  # samples on each side: the real ones before a window, and a reflection after it

@@ -10,7 +10,7 @@ from sayseg.stages.listen.recognition import Recognition
 from sayseg.weights.catalogue import HubModel
 from sayseg.weights.pretrained import load_network, load_processor
 
-_MOST_DOUBT = 0.05  # it has no sense of its own of what is speech, so the voice detector must be sure
+_MOST_DOUBT = 0.05  # no-speech probability: wav2vec2 gives none of its own, so the voice detector must be sure
 
 
 class Wav2Vec2:
@@ -19,7 +19,7 @@ class Wav2Vec2:
         self._processor = load_processor(Wav2Vec2Processor, model)
 
     def hear(self, speech: Speech) -> Recognition | None:
-        if speech.doubt > _MOST_DOUBT:
+        if speech.no_speech_probability > _MOST_DOUBT:
             return None
         samples = self._processor(np.pad(speech.sound, RATE // 4), sampling_rate=RATE, return_tensors="pt").input_values
         states = self._network.wav2vec2(samples.to(self._network.device)).last_hidden_state[0]

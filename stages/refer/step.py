@@ -75,4 +75,4 @@ class Refer(Step, frozen=True):
 
     @property
     def _listener(self) -> str:
-        return about(self.bridge).ear if self.bridge else str(self.listen)
+        return about(self.bridge).speech_encoder if self.bridge else str(self.listen)

@@ -19,13 +19,10 @@ ShortSide = Annotated[int | None, Option(min=32, help="Of the frames that ReferF
 Frames = Annotated[int, Option(min=1, help="In a clip.")]
 Batch = Annotated[int, Option(min=1, help="Clips in a step, over all processes.")]
 PerPass = Annotated[int, Option(min=1, help="Clips that go through together. More is quicker, and takes more memory.")]
+Workers = Annotated[int, Option(min=0, help="Processes that load and augment data, beside each that trains.")]
 Rate = Annotated[float | None, Option(min=0, help="[default: the published recipe's]")]
 
 
-def work_of(out: Path) -> Path:
-    return out.with_name(f"{out.name}.training")
-
-
 def require_extra(*modules: str) -> None:
-    if missing := [name for name in modules if not find_spec(name)]:
+    if missing := [name for name in ("accelerate", "tensorboard", *modules) if not find_spec(name)]:
         raise UsageError(f"training needs {' and '.join(missing)}: install sayseg[train]")
