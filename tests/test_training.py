@@ -61,7 +61,7 @@ def distance(first, second):
 
 
 @pytest.mark.parametrize(("network", "task"), BOTH)
-def test_stopped_and_resumed_with_workers_or_on_two_processes_it_ends_the_same(cli, monkeypatch, network, task):
+def test_stopped_and_resumed_or_on_two_processes_it_ends_the_same(cli, monkeypatch, network, task):
     assert cli(*COMMANDS[network], "--out", "whole").code == 0
     losses, calls = task.losses, iter(range(5))
     with monkeypatch.context() as patch:
@@ -71,18 +71,15 @@ def test_stopped_and_resumed_with_workers_or_on_two_processes_it_ends_the_same(c
     assert not Path("broken").exists() and Path("broken.training/state.pt").exists()
     cli(*COMMANDS[network], "--out", "broken")
     assert distance(weights("broken"), weights("whole")) == 0
-    cli(*COMMANDS[network], "--out", "loaded", "--workers", 2)
-    assert distance(weights("loaded"), weights("whole")) == 0
     on_two_processes("-m", "sayseg", *COMMANDS[network], "--out", "two")
     cli(*COMMANDS[network], "--out", "still", "--rate", 1e-9)
     assert distance(weights("two"), weights("whole")) < 0.01 * distance(weights("still"), weights("whole"))
 
 
-@pytest.mark.parametrize("workers", [0, 1])
-def test_a_damaged_annotation_is_named_without_a_traceback(cli, workers):
+def test_a_damaged_annotation_is_named_without_a_traceback(cli):
     for file in Path("set/valid/Annotations").rglob("*.png"):
         file.write_text("not a picture")
-    outcome = cli(*COMMANDS["aot"], "--out", "aot", "--workers", workers)
+    outcome = cli(*COMMANDS["aot"], "--out", "aot")
     assert outcome.code and ".png" in outcome.stderr and "Traceback" not in outcome.stderr
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from pathlib import Path
 from statistics import fmean
 
@@ -59,8 +58,7 @@ class AotTask(Task[Clip]):
         self._settings, self._device, self.examples = settings, runtime.device, settings.examples
         trained, self._validation = held_out(videos)
         self.network = self._network().to(runtime.device)
-        repeated = [video for video in trained for _ in range(_DAVIS_REPEATS if video.is_davis else 1)]
-        self.load = partial(_example, repeated, replace(settings, size=self.network.size))
+        self._videos = [video for video in trained for _ in range(_DAVIS_REPEATS if video.is_davis else 1)]
         start = settings.start and cache.digest([settings.start.file])
         self.identity = hash_of([[video.pictures.name for video in trained], asdict(settings) | {"start": start}])
 
@@ -73,11 +71,18 @@ class AotTask(Task[Clip]):
             frozen_from=_HALFWAY if name.startswith("bank.") else 1,
         )
 
+    def load(self, number: int) -> Clip | None:
+        if (clip := self._random_crop()) and uniform() < _MERGED and (other := self._random_crop()):
+            pasted = (other.labels > 0) & (other.labels != VOID)
+            highest = clip.labels.where(clip.labels != VOID, 0).max()
+            labels = (other.labels + highest).where(pasted, clip.labels)
+            return Clip(other.pictures.where(pasted[:, None], clip.pictures), labels)
+        return clip
+
     def losses(self, examples: Sequence[Clip], progress: float) -> dict[str, Tensor]:
-        clips = [clip.to(self._device) for clip in examples]
         network, identities = self.network, self._settings.identities
-        pixels = torch.stack([clip.pictures for clip in clips], 1)
-        labels = torch.stack([_shuffled(clip.labels, identities) for clip in clips], 1)  # (T, B, H, W)
+        pixels = torch.stack([clip.pictures for clip in examples], 1)
+        labels = torch.stack([_shuffled(clip.labels, identities) for clip in examples], 1)  # (T, B, H, W)
         numbers = torch.arange(identities + 1, device=self._device)
         unused = ~(labels[0, :, None] == numbers[:, None, None]).flatten(2).any(2) & (numbers > 0)
         frames = [network.encode(normalised(pictures.permute(0, 2, 3, 1))) for pictures in pixels]
@@ -116,6 +121,16 @@ class AotTask(Task[Clip]):
     def save(self, file: Path) -> None:
         save_network(file, self.network)
 
+    def _random_crop(self) -> Clip | None:
+        """The crop must show an object in its first frame."""
+        clip = one_of(self._videos).sample_clip(self._settings.frames, self._device)
+        clip = clip.scaled(uniform(*_SCALES) * self._settings.short_side / min(clip.size))
+        for _ in range(_TRIES):
+            crop = clip.cropped(*self.network.size.input_size(self._settings.crop, self._settings.crop))
+            if ((crop.labels[0] > 0) & (crop.labels[0] != VOID)).any():
+                return crop.flipped() if uniform() < 0.5 else crop
+        return None
+
     def _network(self) -> Aot:
         if start := self._settings.start:
             start.check()
@@ -131,27 +146,6 @@ class AotTask(Task[Clip]):
             load_pretrained(network.backbone, name)
         network.requires_grad_(True).backbone.freeze_first_stage()
         return network
-
-
-def _example(videos: Sequence[LabelledVideo], settings: Settings, _number: int, device: str) -> Clip | None:
-    sample = partial(_random_crop, videos, settings, device)
-    if (clip := sample()) and uniform() < _MERGED and (other := sample()):
-        pasted = (other.labels > 0) & (other.labels != VOID)
-        highest = clip.labels.where(clip.labels != VOID, 0).max()
-        labels = (other.labels + highest).where(pasted, clip.labels)
-        return Clip(other.pictures.where(pasted[:, None], clip.pictures), labels)
-    return clip
-
-
-def _random_crop(videos: Sequence[LabelledVideo], settings: Settings, device: str) -> Clip | None:
-    """The crop must show an object in its first frame."""
-    clip = one_of(videos).sample_clip(settings.frames, device)
-    clip = clip.scaled(uniform(*_SCALES) * settings.short_side / min(clip.size))
-    for _ in range(_TRIES):
-        crop = clip.cropped(*settings.size.input_size(settings.crop, settings.crop))
-        if ((crop.labels[0] > 0) & (crop.labels[0] != VOID)).any():
-            return crop.flipped() if uniform() < 0.5 else crop
-    return None
 
 
 def _shuffled(labels: Tensor, most: int) -> Tensor:

@@ -32,7 +32,6 @@ def aot(
     per_pass: shared.PerPass = 1,
     rate: Annotated[float, Option(min=1e-9)] = 2e-4,
     seed: Annotated[int, Option(min=0)] = 0,
-    workers: shared.Workers = 0,
     device: Device = "auto",
     precision: Precision = "float32",
 ) -> None:
@@ -65,4 +64,4 @@ def aot(
         task = partial(AotTask, [video for video in videos if video.pictures.name in names], settings, cache)
         schedule = Schedule(rate, warm_up=0.05, power=0.9, floor=rate / 20)
         config = TrainingConfig(schedule, epochs=epochs, batch_size=batch, micro_batch_size=per_pass, seed=seed)
-        train(task, config, out, Runtime(device, precision), workers)
+        train(task, config, out, Runtime(device, precision))

@@ -39,7 +39,6 @@ def bridge(
     decay: Annotated[bool, Option(help="Let the rate fall along a cosine.")] = False,
     seed: Annotated[int, Option(min=0)] = 0,
     cache: Annotated[Path | None, Option(metavar="DIR", help="Recordings and features, to share them.")] = None,
-    workers: shared.Workers = 0,
     device: Device = "auto",
     precision: Precision = "float32",
 ) -> None:
@@ -79,4 +78,4 @@ def bridge(
             return BridgeTask(speech, encoder, loss, architecture, runtime)
 
         config = TrainingConfig(Schedule(rate, cosine=decay), epochs=epochs, batch_size=batch, seed=seed)
-        train(task, config, out, Runtime(device, precision), workers)
+        train(task, config, out, Runtime(device, precision))

@@ -32,7 +32,6 @@ def referformer(
     backbone_rate: shared.Rate = None,
     text_rate: shared.Rate = None,
     seed: Annotated[int, Option(min=0)] = 0,
-    workers: shared.Workers = 0,
     device: Device = "auto",
     precision: Precision = "float32",
 ) -> None:
@@ -64,4 +63,4 @@ def referformer(
         task = partial(ReferFormerTask, dataset, picked([*dataset.videos], only or ()), pictures or (), settings, cache)
         schedule = Schedule(rate, milestones=(math.ceil(epochs / 2), math.ceil(5 * epochs / 6)))
         config = TrainingConfig(schedule, epochs=epochs, batch_size=batch, micro_batch_size=per_pass, seed=seed)
-        train(task, config, out, Runtime(device, precision), workers)
+        train(task, config, out, Runtime(device, precision))
