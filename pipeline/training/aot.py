@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from statistics import fmean
 
 import numpy as np
 import torch
@@ -83,6 +82,7 @@ class AotTask(Task[Clip]):
         network, identities = self.network, self._settings.identities
         pixels = torch.stack([clip.pictures for clip in examples], 1)
         labels = torch.stack([_shuffled(clip.labels, identities) for clip in examples], 1)  # (T, B, H, W)
+        size = labels.shape[2:]
         numbers = torch.arange(identities + 1, device=self._device)
         unused = ~(labels[0, :, None] == numbers[:, None, None]).flatten(2).any(2) & (numbers > 0)
         frames = [network.encode(normalised(pictures.permute(0, 2, 3, 1))) for pictures in pixels]
@@ -91,18 +91,15 @@ class AotTask(Task[Clip]):
         for n, (frame, target) in enumerate(zip(frames, labels, strict=True)):
             logits, views = network.match(frame, first, previous)
             logits = logits[:, : identities + 1].masked_fill(unused[..., None, None], -1e4)
-            logits = functional.interpolate(
-                logits, target.shape[1:], mode="bilinear", align_corners=network.size.corners
-            )
+            logits = functional.interpolate(logits, size, mode="bilinear", align_corners=network.size.corners)
             each.append(frame_losses(logits, target, hardest).sum())
             if 0 < n < len(frames) - 1:
                 previous = network.note(views, target if progress < _HALFWAY else logits.argmax(1), identities)
         return {"first frame": (1 - progress) * each[0], "later frames": torch.stack(each[1:]).mean()}
 
-    def validate(self) -> dict[str, float]:
+    def validate(self) -> dict[str, list[float]]:
         """Each object of the first frame is tracked from its true mask, as a run would do it."""
-        scores = [score for labelled in self._validation for score in self._scores(labelled)]
-        return {"J&F": fmean(scores) if scores else np.nan}
+        return {"J&F": [score for labelled in self._validation for score in self._scores(labelled)]}
 
     def _scores(self, labelled: LabelledVideo) -> list[float]:
         model, seed = AotModel(self.network, every=5, most=0), labelled.labels(0)

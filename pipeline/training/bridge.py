@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from statistics import fmean
 
 import numpy as np
 import torch
@@ -76,14 +75,14 @@ class BridgeTask(Task[NoisyRecording]):
         [recording] = examples
         return self._losses(recording, self._matching_loss)
 
-    def validate(self) -> dict[str, float]:
+    def validate(self) -> dict[str, list[float]]:
         """On utterances and noises that are never trained on."""
         values = defaultdict(list)
         for number in self._validation:
             torch.manual_seed(number)
             for name, loss in self._losses(self._validation_speech.recording(number, 0), None).items():
                 values[name].append(float(loss))
-        return {name: fmean(each) for name, each in values.items()}
+        return values
 
     def save(self, file: Path) -> None:
         file.write_bytes(save(self.network.state_dict(), {bridge_file.KEY: self._about.model_dump_json()}))

@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
@@ -108,10 +106,9 @@ class ReferFormerTask(Task[tuple[Clip, str]]):
                 sums[name] += getattr(Balance(), name) * term.sum() / truth.visible.sum()
         return sums
 
-    def validate(self) -> dict[str, float]:
+    def validate(self) -> dict[str, list[float]]:
         """On the first window of each video, as a run would do it."""
-        scores = [score for name in self._validation for score in self._scores(name)]
-        return {"J&F": fmean(scores) if scores else np.nan}
+        return {"J&F": [score for name in self._validation for score in self._scores(name)]}
 
     def _scores(self, name: str) -> list[float]:
         predictor = Predictor(self._referrer, self._text)

@@ -14,6 +14,7 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from itertools import batched
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,10 @@ from sayseg.stages.runtime import Runtime
 _HOLD_OUT_EVERY, _MOST_HELD_OUT = 20, 20  # videos
 _MOST_VALIDATIONS = 20
 _SAVE_EVERY, _LOG_EVERY = 300, 30  # seconds
+
+type _Metrics = dict[str, float]
+type _Batch = tuple[int, list[tuple[int, list[Any]]]]
+"""The size of a step's whole batch, and this process's micro-batches, each with a seed for dropout."""
 
 log = logging.getLogger(__name__)
 
@@ -96,7 +101,7 @@ class Task[Example](nn.Module, ABC):
         """Return the examples' summed, weighted losses by name, or none to skip them. ``progress`` is from 0 to 1."""
 
     @abstractmethod
-    def validate(self) -> dict[str, float]: ...
+    def validate(self) -> dict[str, list[float]]: ...
 
     @abstractmethod
     def save(self, file: Path) -> None: ...
@@ -117,13 +122,12 @@ def work_folder(out: Path) -> Path:
 def train(make_task: Callable[[Runtime], Task[Any]], config: TrainingConfig, out: Path, runtime: Runtime) -> None:
     """Train, going on from the state in the work folder if there is one, and write the result to ``out``."""
     runtime, work = runtime.resolve(), work_folder(out)
-    ddp = DistributedDataParallelKwargs(find_unused_parameters=True)
     accelerator = Accelerator(
         cpu=runtime.device == "cpu",
         mixed_precision="no",
         log_with="tensorboard",
         project_dir=work,
-        kwargs_handlers=[ddp],
+        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
     )
     if accelerator.num_processes > 1 and runtime.device != "cpu":
         runtime = Runtime(str(accelerator.device), runtime.precision)
@@ -163,7 +167,7 @@ def train(make_task: Callable[[Runtime], Task[Any]], config: TrainingConfig, out
         accelerator.log({f"training/{name}": value for name, value in metrics.items()}, step)
         if validates := (step + 1) % validate_every == 0 or step + 1 == steps:
             with torch.no_grad():
-                metrics = task.eval().validate()
+                metrics = {name: fmean(scores or [math.nan]) for name, scores in task.eval().validate().items()}
             accelerator.log({f"validation/{name}": value for name, value in metrics.items()}, step)
         if validates or time.monotonic() - logged > _LOG_EVERY:
             figures = ", ".join(f"{name} {value:.4f}" for name, value in metrics.items())
@@ -182,8 +186,7 @@ def train(make_task: Callable[[Runtime], Task[Any]], config: TrainingConfig, out
     accelerator.end_training()
 
 
-def _load_batch(task: Task[Any], config: TrainingConfig, share: slice, step: Any) -> Any:
-    """Return the size of the step's whole batch, and this process's micro-batches, each with a seed for dropout."""
+def _load_batch(task: Task[Any], config: TrainingConfig, share: slice, step: Any) -> _Batch:
     epoch, place = divmod(step, math.ceil(task.examples / config.batch_size))
     order = np.random.default_rng([config.seed, epoch]).permutation(task.examples)
     batch, micro_batches = order[place * config.batch_size :][: config.batch_size].tolist(), []
@@ -227,13 +230,11 @@ def _resume(file: Path, identity: Any, stateful: Mapping[str, Any]) -> int:
     return state["step"]
 
 
-def _accumulate(
-    model: Any, batch: Any, progress: float, accelerator: Accelerator, runtime: Runtime
-) -> dict[str, float]:
+def _accumulate(model: Any, batch: _Batch, progress: float, accelerator: Accelerator, runtime: Runtime) -> _Metrics:
     """Give the parameters the whole batch's mean gradient, and return this process's mean losses."""
     model.train()
     batch_size, micro_batches = batch
-    means: dict[str, float] = defaultdict(float)
+    means: _Metrics = defaultdict(float)
     with accelerator.no_sync(model):
         for seed, examples in micro_batches:
             torch.manual_seed(seed)

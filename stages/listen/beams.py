@@ -43,9 +43,8 @@ class BeamSearch:
     def sentences(self) -> dict[str, float]:
         """Return those that have words, likeliest first. One that never ended counts only if none did."""
         ranked = sorted([*self._ended.values()] or self._live[:1], key=lambda beam: -beam.score)[: self._width]
-        texts = {
-            self._decode(beam.tokens): beam.score for beam in ranked if beam.score > ranked[0].score + _PRUNED_BELOW
-        }
+        floor = ranked[0].score + _PRUNED_BELOW
+        texts = {self._decode(beam.tokens): beam.score for beam in ranked if beam.score > floor}
         return {text: score for text, score in texts.items() if re.search(r"\w", text)}
 
     def _merge(self, beams: dict[str, _Beam], new: _Beam) -> None:
