@@ -127,7 +127,7 @@ def train(make_task: Callable[[Runtime], Task[Any]], config: TrainingConfig, out
         mixed_precision="no",
         log_with="tensorboard",
         project_dir=work,
-        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
+        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],  # steps use different ones
     )
     if accelerator.num_processes > 1 and runtime.device != "cpu":
         runtime = Runtime(str(accelerator.device), runtime.precision)
