@@ -22,10 +22,6 @@ PerPass = Annotated[int, Option(min=1, help="Clips that go through together. Mor
 Rate = Annotated[float | None, Option(min=0, help="[default: the published recipe's]")]
 
 
-def work_of(out: Path) -> Path:
-    return out.with_name(f"{out.name}.training")
-
-
 def require_extra(*modules: str) -> None:
-    if missing := [name for name in modules if not find_spec(name)]:
+    if missing := [name for name in ("accelerate", "tensorboard", *modules) if not find_spec(name)]:
         raise UsageError(f"training needs {' and '.join(missing)}: install sayseg[train]")
