@@ -9,12 +9,13 @@ import numpy as np
 
 import sayseg
 from sayseg.pipeline.cache import DiskCache, hash_of
-from sayseg.pipeline.files import replacing
+from sayseg.pipeline.files import atomic_file
 from sayseg.pipeline.inputs.datasets.find import open_dataset
 from sayseg.stages.listen import listener
 from sayseg.stages.listen.audio import read_sound, write_sound
 from sayseg.stages.listen.bridge import understand
 from sayseg.stages.listen.noise import mixed, noise_files, split
+from sayseg.stages.listen.recording import Recording
 from sayseg.stages.refer.referformer.roberta import pretrained_roberta
 from sayseg.stages.refer.zeroshot.phrases import phrase_embedder, siglip_text_encoder
 from sayseg.stages.runtime import Runtime
@@ -42,7 +43,7 @@ class Trial:
             return recording
         file = self.cache.root / "noisy" / f"{hash_of([self.cache.digest([recording]), number, level])}.wav"
         if not file.exists():
-            with replacing(file) as draft:
+            with atomic_file(file) as draft:
                 sound = mixed(read_sound(recording), self.noise(number), level, np.random.default_rng(number))
                 write_sound(draft, sound)
         return file
@@ -60,7 +61,7 @@ class Trial:
         return {"sentences": sentences, "words": words}
 
     def text_encoders(self):
-        roberta = self.runtime.load(pretrained_roberta).space(self.cache, self.runtime)
+        roberta = self.runtime.load(pretrained_roberta).as_text_encoder(self.cache, self.runtime)
         return {"siglip": siglip_text_encoder(phrase_embedder(self.cache, self.runtime)), "roberta": roberta}
 
 
@@ -87,8 +88,9 @@ def picking(trial, rounds, levels):
             row(f"{listen or 'true text'}, word_rules = {rules}, alternatives = {alternatives}", np.mean(right, 0))
 
 
-def read(trial, listen, recording, name, encoder):
+def read(trial, listen, file, name, encoder):
     """Return a recording's states in a text space, or None if it was refused."""
+    recording = Recording(file)
     try:
         if listen == "stbridge":
             return understand(BRIDGES[name], recording, encoder, trial.cache, trial.runtime).states

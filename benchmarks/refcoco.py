@@ -16,7 +16,7 @@ VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 
 @cache
 def voice():
-    from piper import PiperVoice
+    from piper_tts import PiperVoice
 
     return PiperVoice.load(*(hf_hub_download("rhasspy/piper-voices", name) for name in (VOICE, f"{VOICE}.json")))
 

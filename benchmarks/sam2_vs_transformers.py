@@ -24,8 +24,8 @@ from sayseg.stages.propagate.sam2 import Sam2Propagate
 from sayseg.stages.propagate.sam2_tracker import Sam2Model
 from sayseg.stages.runtime import Runtime
 from sayseg.stages.sam2 import load_sam2
+from sayseg.third_party.matmul import fastest_matmul, prefers_onednn
 from sayseg.third_party.pixels import logits_to_mask
-from sayseg.third_party.products import fastest_matmul, prefers_onednn
 from sayseg.weights.catalogue import SAM2
 from sayseg.weights.pretrained import load_network
 

@@ -12,7 +12,7 @@ from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 from sayseg.errors import InputError
-from sayseg.pipeline.files import replacing, write_json
+from sayseg.pipeline.files import atomic_file, write_json
 
 FORMAT = 1
 
@@ -50,7 +50,7 @@ class DiskCache:
         return value
 
     def save(self, kind: str, cache_key: Any, parts: Mapping[str, bytes]) -> None:
-        with replacing(self.path(kind, hash_of(cache_key), ".zip")) as draft, ZipFile(draft, "w") as archive:
+        with atomic_file(self.path(kind, hash_of(cache_key), ".zip")) as draft, ZipFile(draft, "w") as archive:
             for name, data in parts.items():
                 archive.writestr(name, data)
 

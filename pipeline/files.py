@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def atomic_file(path: Path) -> Iterator[Path]:
     """Give a draft to write, and move it to ``path`` once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.partial")
@@ -31,7 +31,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def filling(folder: Path) -> Iterator[Path]:
+def atomic_folder(folder: Path) -> Iterator[Path]:
     """Give a draft to fill, and make its entries those of ``folder``, which is empty or missing, once it is whole."""
     is_new = not folder.exists()  # one that exists stays itself: it may be a link, a mount or the working folder
     (draft := (folder.parent if is_new else folder) / f".{uuid.uuid4().hex}.partial").mkdir(parents=True)
@@ -62,7 +62,7 @@ def stamp_of(path: Path, suffixes: Collection[str] | None = None) -> str:
 
 
 def write_json(path: Path, value: Any, indent: int | None = None) -> None:
-    with replacing(path) as draft:
+    with atomic_file(path) as draft:
         draft.write_text(json.dumps(value, indent=indent) + "\n", encoding="ascii")
 
 
@@ -76,7 +76,7 @@ def read_json[T](path: Path, schema: type[T]) -> T:
         raise UsageError(f"{path} is not JSON: {error}") from error
 
 
-def natural(name: str) -> list[str | int]:
+def natural_order(name: str) -> list[str | int]:
     """A sort key that ignores case and puts ``frame2`` before ``frame10``."""
     return [int(part) if odd % 2 else part for odd, part in enumerate(re.split(r"(\d+)", name.casefold()))]
 
@@ -84,7 +84,7 @@ def natural(name: str) -> list[str | int]:
 def visible(folder: Path) -> list[Path]:
     """List a folder in natural order, without hidden files and the folders that archivers and NASes leave."""
     entries = (entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX", "@eaDir")))
-    return sorted(entries, key=lambda entry: (natural(entry.stem), entry.name))
+    return sorted(entries, key=lambda entry: (natural_order(entry.stem), entry.name))
 
 
 def explain(error: ValidationError) -> str:

@@ -28,7 +28,7 @@ def replay(name, file, runtime):
     logits = []
     with runtime.computing():
         first, *rest = map(tracker.encode, pictures)
-        state = TrackerState.start(network, first, labels[0], 2, tracker.every, tracker.most)
+        state = TrackerState.start(network, first, labels[0], 2, tracker.gap, tracker.capacity)
         for frame, truth in zip(rest, labels[1:], strict=True):
             logits.append(state.predict(frame)[0])
             state.update_memory(truth)

@@ -16,6 +16,7 @@ from sayseg.pipeline.training.sentences import generate
 from sayseg.stages.listen import bridge, listener, noise
 from sayseg.stages.listen.audio import RATE
 from sayseg.stages.listen.bridge_file import about
+from sayseg.stages.listen.recording import Recording
 from sayseg.stages.runtime import Runtime
 from sayseg.third_party.stbridge.loss import jittered
 
@@ -29,8 +30,10 @@ pytestmark = pytest.mark.usefixtures("fresh_accelerate")
 
 @pytest.fixture
 def understand(monkeypatch):
-    monkeypatch.setattr(listener, "hearing", lambda name, recording, *_: recognition_of(str(recording)))
-    return lambda file, text, encoder=TEXT_ENCODER: bridge.understand(file, Path(text), encoder, None, Runtime("cpu"))
+    monkeypatch.setattr(listener, "recognise", lambda name, recording, *_: recognition_of(str(recording.file)))
+    return lambda file, text, encoder=TEXT_ENCODER: bridge.understand(
+        file, Recording(Path(text)), encoder, None, Runtime("cpu")
+    )
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -51,7 +54,7 @@ def test_with_hypotheses_it_learns_which_to_trust(understand):
 
 def test_the_referrers_loss_trains_suppression_alone():
     task = toy_task(Runtime("cpu"), matching_loss=lambda utterance, states: states.square().sum())
-    task.losses([task.load(0)], 0)["matching"].backward()
+    task.losses([task.load(0, "cpu")], 0)["matching"].backward()
     reached = {name.partition(".")[0] for name, weight in task.network.named_parameters() if weight.grad is not None}
     assert reached == {"suppression"}
 
@@ -157,7 +160,7 @@ def test_the_full_loss_from_the_command_line_gives_a_bridge_that_runs(cli, check
     save_dataset("data", videos=["a"])
     save_sound("noise/hiss/1.wav", np.random.default_rng(0).normal(0, 0.1, RATE))
     referrer = checkpoint("referformer_resnet50")
-    settings = "--ear whisper-tiny --voice en_US-john-medium --snr 30 40 --epochs 1 --short-side 48"
+    settings = "--ear whisper-tiny --voice en_US-john-medium --snr 30 40 --epochs 1 --short-side 48 --workers 1"
     outcome = cli(
         "train", "bridge", "--refer", referrer, "--data", "data", "--noise", "noise", "--out", "b", *settings.split()
     )

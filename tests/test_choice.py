@@ -33,11 +33,11 @@ def thing(words, x, side=20):
     return Proposal(Mask.encode(pixels, 1), words.split()[-1], 1, np.stack([view, view]))
 
 
-def choose(frames, *guesses):
+def choose(frames, *hypotheses):
     """Return the choice, and the left edges of its masks' parts by frame."""
     by_frame = {index: FrameProposals(proposals) for index, proposals in enumerate(frames) if proposals}
     interpretations = []
-    for text, odds in (guess if isinstance(guess, tuple) else (guess, 0) for guess in guesses):
+    for text, odds in (guess if isinstance(guess, tuple) else (guess, 0) for guess in hypotheses):
         interpretations.append(
             Interpretation(Meaning(parsed := Sentence.parse(text), look(text), look(parsed.head)), text, odds)
         )

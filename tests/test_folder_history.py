@@ -55,7 +55,7 @@ def run_until_killed(options, changes):
 class History:
     def __init__(self, seed):
         self.draw, self.numbers = random.Random(seed), iter(range(1, PAINT))
-        self.filling, self.folder_of = {}, {}
+        self.atomic_folder, self.folder_of = {}, {}
         self.allowed = {video: set() for video in VIDEOS}
         """The fillings and thresholds that a video's result may be of."""
         self.painted, self.edited, self.strokes = {}, [], iter(range(PAINT, 3 * PAINT))
@@ -66,7 +66,7 @@ class History:
         self.finish()
 
     def refill(self, folder):
-        self.filling[folder] = number = next(self.numbers)
+        self.atomic_folder[folder] = number = next(self.numbers)
         self.folder_of[number] = folder
         for path in (f"{folder}/{video}/{id_}/{frame}.png" for video in VIDEOS for id_ in IDS for frame in FRAMES):
             save(path, mask_of(number))
@@ -84,7 +84,7 @@ class History:
 
     def expect(self, *runs, surely=True):
         for video in VIDEOS:
-            numbers = {self.filling[options["refer"]] for options in runs if video in options.get("only", VIDEOS)}
+            numbers = {self.atomic_folder[options["refer"]] for options in runs if video in options.get("only", VIDEOS)}
             if numbers:
                 self.allowed[video] = numbers if surely else self.allowed[video] | numbers
 

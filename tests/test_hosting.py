@@ -11,14 +11,12 @@ import pytest
 import torch
 from transformers import WhisperConfig, WhisperForConditionalGeneration
 
-from sayseg.stages.listen.audio import read_sound
-from sayseg.stages.listen.voice import VoiceDetector
 from sayseg.stages.runtime import Runtime
 from sayseg.third_party.whisper import Whisper
 from sayseg.weights.catalogue import HubModel
 from sayseg.weights.pretrained import load_network
 
-from samples import DEMO, clip, save_frames
+from samples import clip, save_frames
 
 HOST = """
 import ctypes, os, warnings
@@ -67,13 +65,6 @@ def test_two_threads_leave_pytorchs_flags_as_they_were():
 def test_an_error_that_is_not_about_memory_is_not_called_one():
     with pytest.raises(RuntimeError, match="shapes"), Runtime("cpu").computing():
         torch.ones(2, 3) @ torch.ones(2, 3)
-
-
-def test_the_voice_detector_gives_torchscript_no_path(monkeypatch):
-    """On Windows it cannot open one that is not ASCII, such as many a user's home."""
-    load = torch.jit.load
-    monkeypatch.setattr(torch.jit, "load", lambda file, *args: load(file, *args) if hasattr(file, "read") else None)
-    assert VoiceDetector("cpu").speech_in(read_sound(DEMO / "query.wav")).doubt < 0.01
 
 
 def test_a_model_that_was_stored_in_float16_runs():

@@ -7,6 +7,7 @@ import sayseg
 from sayseg.pipeline.cache import DiskCache
 from sayseg.stages.listen import listener
 from sayseg.stages.listen.audio import RATE, read_sound
+from sayseg.stages.listen.recording import Recording
 from sayseg.stages.refer.wording import clean
 from sayseg.stages.refer.zeroshot.step import ZeroShot
 from sayseg.stages.runtime import Runtime
@@ -21,7 +22,7 @@ TIME = np.arange(3 * RATE) / RATE
 
 
 def heard(file, name=ZeroShot(refer="zeroshot").listen):  # noqa: B008
-    return clean(listener.transcript(name, Path(file), DiskCache(Path("cache")), Runtime().resolve()))
+    return clean(listener.transcript(name, Recording(Path(file)), DiskCache(Path("cache")), Runtime().resolve()))
 
 
 @pytest.mark.parametrize(

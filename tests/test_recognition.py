@@ -13,6 +13,7 @@ from sayseg.pipeline.cache import DiskCache
 from sayseg.stages.listen.audio import RATE, read_sound
 from sayseg.stages.listen.beams import BeamSearch
 from sayseg.stages.listen.bridge import understand
+from sayseg.stages.listen.recording import Recording
 from sayseg.stages.listen.voice import VoiceDetector
 from sayseg.stages.refer.referformer.roberta import pretrained_roberta
 from sayseg.stages.refer.zeroshot.phrases import phrase_embedder, siglip_text_encoder
@@ -42,7 +43,7 @@ def test_spellings_of_one_sentence_share_a_beam():
 def test_the_siglip_bridge_lands_on_the_sentence():
     cache, runtime = DiskCache(Path("cache")), Runtime().resolve()
     encoder = siglip_text_encoder(phrase_embedder(cache, runtime))
-    [state] = understand(BRIDGES["siglip"], DEMO / "query.wav", encoder, cache, runtime).states
+    [state] = understand(BRIDGES["siglip"], Recording(DEMO / "query.wav"), encoder, cache, runtime).states
     assert state @ encoder.encode(SAID)[0] / np.linalg.norm(state) > 0.98
 
 

@@ -44,7 +44,7 @@ def test_a_window_lies_in_the_frame_and_around_the_object(height, width, data):
     for _ in range(2):
         pixels[data.draw(st.integers(0, height - 1)), data.draw(st.integers(0, width - 1))] = True
     window = Window.around(mask := Mask.encode(pixels, 1))
-    assert pixels[window.part].sum() == pixels.sum()
+    assert pixels[window.slices].sum() == pixels.sum()
     assert min(window.box) >= 0 and window.box[2] <= width and window.box[3] <= height
-    assert Window.whole(mask.size).holds(Mask.empty(mask.size))
-    assert window.holds(Mask.empty(mask.size)) == (window == Window.whole(mask.size))
+    assert Window.whole(mask.size).contains(Mask.empty(mask.size))
+    assert window.contains(Mask.empty(mask.size)) == (window == Window.whole(mask.size))

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from sayseg.third_party.referformer.loss import Balance, Truth, losses, matching_costs, weighted
+from sayseg.third_party.referformer.loss import LossWeights, Truth, losses, matching_costs, weighted
 
 from parity import recorded
 
@@ -20,13 +20,16 @@ def truth(clip):
 def test_costs_terms_and_gradients_match():
     outputs = {key: torch.tensor(WANT[f"pred_{key}"]).float().requires_grad_() for key in ("logits", "boxes", "masks")}
     clips = [([x[:, n] for x in outputs.values()], truth(n)) for n in range(2)]
-    costs = torch.stack([matching_costs(*given, wanted, Balance()) for given, wanted in clips], 1)
+    costs = torch.stack([matching_costs(*given, wanted, LossWeights()) for given, wanted in clips], 1)
     np.testing.assert_allclose(costs.detach(), WANT["match_cost"], rtol=1e-5, atol=1e-5)
-    each, shown = [losses(*given, wanted, Balance()) for given, wanted in clips], sum(t.visible.sum() for _, t in clips)
+    each, shown = (
+        [losses(*given, wanted, LossWeights()) for given, wanted in clips],
+        sum(t.visible.sum() for _, t in clips),
+    )
     terms = {name: (each[0][name] + each[1][name]) / shown for name in THEIRS}
     for name, theirs in THEIRS.items():
         np.testing.assert_allclose(terms[name].detach(), WANT[f"loss_{theirs}"], rtol=1e-5)
-    total = weighted(terms, Balance()).sum()
+    total = weighted(terms, LossWeights()).sum()
     total.backward()
     np.testing.assert_allclose(total.item(), WANT["total"], rtol=1e-5)
     for key, tensor in outputs.items():

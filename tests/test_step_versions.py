@@ -13,6 +13,7 @@ import sayseg
 from sayseg.pipeline.cache import DiskCache
 from sayseg.stages import fuse, mask_pictures
 from sayseg.stages.listen import listener, voice, wav2vec2, whisper
+from sayseg.stages.listen.recording import Recording
 from sayseg.stages.propagate import aot, recovery, sam2, window
 from sayseg.stages.refer import masks as given
 from sayseg.stages.refer.constants import digest_of_constants
@@ -101,8 +102,10 @@ def test_the_zero_shot_referrer_and_sam2(unchanged):
 
 @pytest.mark.models
 def test_listening(unchanged):
-    heard = listener.hearing("whisper-tiny.en", DEMO / "query.wav", DiskCache(Path("cache")), Runtime("cpu"))
-    numbers = [round(number, 3) for words, odds in [*heard.guesses.items()][:2] for number in (len(words), odds)]
+    heard = listener.recognise(
+        "whisper-tiny.en", Recording(DEMO / "query.wav"), DiskCache(Path("cache")), Runtime("cpu")
+    )
+    numbers = [round(number, 3) for words, odds in [*heard.hypotheses.items()][:2] for number in (len(words), odds)]
     unchanged("listening", listener._VERSION, numbers, [voice, wav2vec2, whisper])
 
 

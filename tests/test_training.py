@@ -18,7 +18,7 @@ from sayseg.pipeline.training.clips import Clip
 from sayseg.pipeline.training.expressions import collate, mirrored, of_pictures, of_videos
 from sayseg.pipeline.training.referformer import ReferFormerTask
 from sayseg.third_party.aot.loss import frame_losses
-from sayseg.third_party.backbones.named import build_backbone
+from sayseg.third_party.backbones.registry import build_backbone
 
 from samples import clip, on_two_processes, save, save_dataset
 
@@ -61,7 +61,7 @@ def distance(first, second):
 
 
 @pytest.mark.parametrize(("network", "task"), BOTH)
-def test_stopped_and_resumed_or_on_two_processes_it_ends_the_same(cli, monkeypatch, network, task):
+def test_stopped_and_resumed_with_workers_or_on_two_processes_it_ends_the_same(cli, monkeypatch, network, task):
     assert cli(*COMMANDS[network], "--out", "whole").code == 0
     losses, calls = task.losses, iter(range(5))
     with monkeypatch.context() as patch:
@@ -71,15 +71,18 @@ def test_stopped_and_resumed_or_on_two_processes_it_ends_the_same(cli, monkeypat
     assert not Path("broken").exists() and Path("broken.training/state.pt").exists()
     cli(*COMMANDS[network], "--out", "broken")
     assert distance(weights("broken"), weights("whole")) == 0
+    cli(*COMMANDS[network], "--out", "loaded", "--workers", 2)
+    assert distance(weights("loaded"), weights("whole")) == 0
     on_two_processes("-m", "sayseg", *COMMANDS[network], "--out", "two")
     cli(*COMMANDS[network], "--out", "still", "--rate", 1e-9)
     assert distance(weights("two"), weights("whole")) < 0.01 * distance(weights("still"), weights("whole"))
 
 
-def test_a_damaged_annotation_is_named_without_a_traceback(cli):
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_damaged_annotation_is_named_without_a_traceback(cli, workers):
     for file in Path("set/valid/Annotations").rglob("*.png"):
         file.write_text("not a picture")
-    outcome = cli(*COMMANDS["aot"], "--out", "aot")
+    outcome = cli(*COMMANDS["aot"], "--out", "aot", "--workers", workers)
     assert outcome.code and ".png" in outcome.stderr and "Traceback" not in outcome.stderr
 
 

@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from sayseg.errors import UsageError
-from sayseg.pipeline.cli.shared import explained
+from sayseg.pipeline.cli.shared import exit_on_error
 
 _DAY = 24 * 60 * 60
 
@@ -22,7 +22,7 @@ def cache(
     from sayseg.pipeline.cache import DiskCache
     from sayseg.pipeline.outputs.layout import is_output
 
-    with explained():
+    with exit_on_error():
         if not (root := folder / "cache" if is_output(folder) else folder).is_dir():
             raise UsageError(f"there is no cache at {root}")
         entries = DiskCache(root).entries()

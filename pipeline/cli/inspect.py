@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from sayseg.pipeline.cli.shared import Mixed, Split, explained
+from sayseg.pipeline.cli.shared import Mixed, Split, exit_on_error
 
 Truth = Annotated[
     Path | None, Option(metavar="DATASET", help="Annotations to score against. [default: the run's own data set]")
@@ -20,7 +20,7 @@ def report(folder: Annotated[Path, Argument(metavar="DIR")], truth: Truth = None
     """Write a run's results.json and report.html again, and print where the page is."""
     from sayseg.pipeline.outputs.publishing import report
 
-    with explained():
+    with exit_on_error():
         typer.echo(report(folder, truth=truth, split=split))
 
 
@@ -35,7 +35,7 @@ def compare(
     """For each query of two runs, name the first step whose masks differ, and the change in J&F."""
     from sayseg.pipeline.evaluation.compare import compare
 
-    with explained():
+    with exit_on_error():
         changes = compare(first, second, truth=truth, split=split, mixed=mixed)
     if as_json:
         typer.echo(json.dumps([*map(asdict, changes)]))

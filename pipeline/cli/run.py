@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 from typer.core import TyperCommand
 
-from sayseg.pipeline.cli.shared import Device, Precision, Split, explained
+from sayseg.pipeline.cli.shared import Device, Precision, Split, exit_on_error
 
 
 class KeepsOrder(TyperCommand):
@@ -92,7 +92,7 @@ def run(
     given: dict[str, Iterator[str | Path]] = {"text": iter(text or ()), "speech": iter(speech or ())}
     said = [next(given[kind]) for kind in context.meta["order"]]
     parsed = {"said": said, "table": queries, "write": write or OPTIONAL, "thr": _number(thr), "thr_s": _number(thr_s)}
-    with explained():
+    with exit_on_error():
         batch = build_batch(Request.from_options(context.params | parsed))
         if not dry_run:
             raise typer.Exit(watch(batch))

@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from sayseg.errors import UsageError
-from sayseg.pipeline.cli.shared import Mixed, Split, explained
+from sayseg.pipeline.cli.shared import Mixed, Split, exit_on_error
 
 if TYPE_CHECKING:
     from sayseg.eval.scores import Scores
@@ -41,7 +41,7 @@ def score(
     from sayseg.pipeline.evaluation.score import Scorer, score
     from sayseg.pipeline.inputs.datasets.find import open_dataset
 
-    with explained():
+    with exit_on_error():
         if table and table.suffix.lower() not in (".csv", ".json"):
             raise UsageError(f"--table writes .csv or .json, not {table.name}")
         if table and table.exists() and not re.match(_OUR_TABLE, table.read_bytes()):
@@ -79,12 +79,12 @@ def _text(rows: dict[str, Scores]) -> str:
 
 
 def _write(file: Path, rows: list[dict[str, Any]]) -> None:
-    from sayseg.pipeline.files import replacing, write_json
+    from sayseg.pipeline.files import atomic_file, write_json
 
     if file.suffix.lower() == ".json":
         write_json(file, rows, indent=1)
         return
-    with replacing(file) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
+    with atomic_file(file) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
         # A spreadsheet would run a name that begins like a formula, and YouTube's ids may begin with a hyphen.
         cells = [
             [f"'{v}" if isinstance(v, str) and v.startswith(tuple("=+-@\t\r")) else v for v in r.values()] for r in rows

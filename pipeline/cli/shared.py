@@ -31,7 +31,7 @@ def stop_cleanly_on_sigterm() -> None:
 
 
 @contextmanager
-def explained() -> Iterator[None]:
+def exit_on_error() -> Iterator[None]:
     """Turn a failure that sayseg understands into a message and an exit status."""
     try:
         yield

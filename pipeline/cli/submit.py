@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from sayseg.pipeline.cli.shared import Mixed, Split, explained
+from sayseg.pipeline.cli.shared import Mixed, Split, exit_on_error
 
 Challenge = Annotated[Path, Option("--dataset", metavar="DATASET", help="The challenge's data set.")]
 Format = Annotated[str | None, Option(metavar="NAME", help="ytvos, mevis or davis. [default: the data set's own]")]
@@ -24,7 +24,7 @@ def submit(
     """Write a challenge's zip, and check it."""
     from sayseg.pipeline.evaluation.submit import submit
 
-    with explained():
+    with exit_on_error():
         count = submit(folder, dataset, file, format=format, split=split, fill=fill, mixed=mixed)
     typer.echo(f"{file}: {count} masks, checked")
 
@@ -38,7 +38,7 @@ def check(
     """Name all that is wrong with a submission."""
     from sayseg.pipeline.evaluation.submit import check
 
-    with explained():
+    with exit_on_error():
         problems = check(file, dataset, format=format, split=split)
     typer.echo("\n".join([*problems, f"{file}: {len(problems)} problem(s)" if problems else f"{file}: valid"]))
     raise typer.Exit(1 if problems else 0)
@@ -57,7 +57,7 @@ def export(
     """Write a run's tracks for other tools."""
     from sayseg.pipeline.outputs import exporting
 
-    with explained():
+    with exit_on_error():
         exporting.export(
             folder, to, format=format, step=step, only=only or (), pictures=pictures, partial=partial, mixed=mixed
         )

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from sayseg.pipeline.cli.shared import explained
+from sayseg.pipeline.cli.shared import exit_on_error
 
 app = typer.Typer(help="List, download and adopt pretrained models.", rich_markup_mode=None)
 
@@ -37,7 +37,7 @@ def get(
     """Download models. With nothing named, those of the default recipe."""
     from sayseg.pipeline.inputs import model_zoo
 
-    with explained():
+    with exit_on_error():
         for weights in model_zoo.wanted(names or (), recipe or ()):
             typer.echo(model_zoo.fetch(weights, to))
 
@@ -51,5 +51,5 @@ def add(
     """Check a checkpoint, and keep a copy of it under its name."""
     from sayseg.pipeline.inputs import model_zoo
 
-    with explained():
+    with exit_on_error():
         typer.echo(model_zoo.adopt(name, file, to))

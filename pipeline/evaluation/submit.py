@@ -15,7 +15,7 @@ from sayseg.errors import InputError, UsageError
 from sayseg.eval import submission
 from sayseg.eval.submission import Wanted
 from sayseg.pipeline.evaluation.predictions import Masks, merged, predictions_in, results_for
-from sayseg.pipeline.files import replacing
+from sayseg.pipeline.files import atomic_file
 from sayseg.pipeline.inputs.datasets.dataset import Dataset, annotators
 from sayseg.pipeline.inputs.datasets.find import open_dataset
 from sayseg.pipeline.outputs.results import Results
@@ -55,7 +55,7 @@ def submit(
     wanted: dict[str, Wanted] = {}
     if file.exists() and not _is_ours(file):
         raise UsageError(f"{file} exists and sayseg did not write it: choose another name")
-    with replacing(file) as draft, results.undisturbed():
+    with atomic_file(file) as draft, results.undisturbed():
         with ZipFile(draft, "w") as archive, ThreadPoolExecutor() as pool:
             archive.comment = _COMMENT
             for video, entry in data.videos.items():

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from sayseg.errors import UsageError
-from sayseg.pipeline.files import natural, visible
+from sayseg.pipeline.files import natural_order, visible
 from sayseg.pipeline.video.finding import Job
 from sayseg.stages.listen.audio import RECORDINGS
 from sayseg.stages.mask_files import pictures_in
@@ -80,7 +80,7 @@ def with_given_masks(jobs: Sequence[Job], folders: Sequence[Path]) -> list[Job]:
 
 
 def _queries_or_ids(job: Job, ids: Collection[str]) -> Sequence[Query]:
-    return job.queries or [Query(id_) for id_ in sorted(ids, key=natural)]
+    return job.queries or [Query(id_) for id_ in sorted(ids, key=natural_order)]
 
 
 def _mask_ids(folder: Path) -> set[str]:

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from sayseg.errors import UsageError
-from sayseg.pipeline.files import filling, write_json
+from sayseg.pipeline.files import atomic_folder, write_json
 from sayseg.pipeline.outputs.records import VideoRecord
 from sayseg.pipeline.outputs.results import Results
 from sayseg.pipeline.outputs.sources import origin_of, pictures_of
@@ -77,7 +77,7 @@ def export(
     if home and home.exists() and (home.is_file() or any(home.iterdir())):
         raise UsageError(f"{home} exists, and would be overwritten: choose another --to")
     videos = (_Video(name, results[name], results.tracks_file(name), results.tracks(name, step)) for name in names)
-    with filling(home) if home else nullcontext() as draft, results.undisturbed():
+    with atomic_folder(home) if home else nullcontext() as draft, results.undisturbed():
         if is_json:
             document = (_coco if format == "coco" else _ytvis)(_with_pictures(videos, draft) if draft else videos)
         elif draft:

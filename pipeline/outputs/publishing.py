@@ -10,7 +10,7 @@ from typing import Any
 from sayseg import __version__
 from sayseg.errors import UsageError
 from sayseg.pipeline.cache import hash_of
-from sayseg.pipeline.files import replacing, write_json
+from sayseg.pipeline.files import atomic_file, write_json
 from sayseg.pipeline.outputs import layout
 from sayseg.pipeline.outputs.due import RunPlan, read_due, write_due
 from sayseg.pipeline.outputs.earlier_formats import remove_notes
@@ -144,6 +144,6 @@ def _write_shared(results: Results, datasets: OpenDatasets) -> list[str]:
     earlier, checksums = [*ours & {*present.values()}], {name: checksum(data) for name, data in files.items()}
     write_json(folder / _PUBLISHED, {"made_from": made_from, "earlier": earlier, "checksums": checksums})
     for name, data in files.items():
-        with replacing(folder / name) as draft:
+        with atomic_file(folder / name) as draft:
             draft.write_bytes(data)
     return unscored

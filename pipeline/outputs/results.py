@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from sayseg.errors import InputError, SaysegError, UsageError
 from sayseg.pipeline.cache import DiskCache
-from sayseg.pipeline.files import natural, stamp_of
+from sayseg.pipeline.files import natural_order, stamp_of
 from sayseg.pipeline.outputs import layout
 from sayseg.pipeline.outputs.due import Due, read_due
 from sayseg.pipeline.outputs.earlier_formats import noted_records, videos_with_ledgers
@@ -199,4 +199,4 @@ def _published(folder: Path) -> dict[str, Any]:
 
 
 def _naturally(name: str) -> tuple[list[str | int], str]:
-    return natural(name), name
+    return natural_order(name), name

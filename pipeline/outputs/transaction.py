@@ -16,7 +16,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from sayseg.pipeline.files import replacing, write_json
+from sayseg.pipeline.files import atomic_file, write_json
 from sayseg.pipeline.outputs.earlier_formats import infer_checksums, remove_ledger
 from sayseg.pipeline.outputs.layout import EDITED, STATE, script_path, state_path, video_lock
 from sayseg.pipeline.outputs.records import to_json
@@ -180,7 +180,7 @@ def _move(drafted: Path, file: Path) -> None:
     try:
         drafted.replace(file)
     except OSError:  # its folder is a link to another disk, or was removed since the commit
-        with replacing(file) as copy:
+        with atomic_file(file) as copy:
             shutil.copyfile(drafted, copy)
 
 

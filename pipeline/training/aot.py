@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -57,7 +58,8 @@ class AotTask(Task[Clip]):
         self._settings, self._device, self.examples = settings, runtime.device, settings.examples
         trained, self._validation = held_out(videos)
         self.network = self._network().to(runtime.device)
-        self._videos = [video for video in trained for _ in range(_DAVIS_REPEATS if video.is_davis else 1)]
+        repeated = [video for video in trained for _ in range(_DAVIS_REPEATS if video.is_davis else 1)]
+        self.load = partial(_example, repeated, replace(settings, size=self.network.size))
         start = settings.start and cache.digest([settings.start.file])
         self.identity = hash_of([[video.pictures.name for video in trained], asdict(settings) | {"start": start}])
 
@@ -70,23 +72,16 @@ class AotTask(Task[Clip]):
             frozen_from=_HALFWAY if name.startswith("bank.") else 1,
         )
 
-    def load(self, number: int) -> Clip | None:
-        if (clip := self._random_crop()) and uniform() < _MERGED and (other := self._random_crop()):
-            pasted = (other.labels > 0) & (other.labels != VOID)
-            highest = clip.labels.where(clip.labels != VOID, 0).max()
-            labels = (other.labels + highest).where(pasted, clip.labels)
-            return Clip(other.pictures.where(pasted[:, None], clip.pictures), labels)
-        return clip
-
     def losses(self, examples: Sequence[Clip], progress: float) -> dict[str, Tensor]:
+        clips = [clip.to(self._device) for clip in examples]
         network, identities = self.network, self._settings.identities
-        pixels = torch.stack([clip.pictures for clip in examples], 1)
-        labels = torch.stack([_shuffled(clip.labels, identities) for clip in examples], 1)  # (T, B, H, W)
+        pixels = torch.stack([clip.pictures for clip in clips], 1)
+        labels = torch.stack([_shuffled(clip.labels, identities) for clip in clips], 1)  # (T, B, H, W)
         size = labels.shape[2:]
         numbers = torch.arange(identities + 1, device=self._device)
         unused = ~(labels[0, :, None] == numbers[:, None, None]).flatten(2).any(2) & (numbers > 0)
         frames = [network.encode(normalised(pictures.permute(0, 2, 3, 1))) for pictures in pixels]
-        first = previous = network.memorise(frames[0], labels[0], identities)
+        first = previous = network.encode_reference(frames[0], labels[0], identities)
         hardest, each = 1 - (1 - _HARDEST) * min(1, progress / _HALFWAY), []
         for n, (frame, target) in enumerate(zip(frames, labels, strict=True)):
             logits, views = network.match(frame, first, previous)
@@ -94,7 +89,7 @@ class AotTask(Task[Clip]):
             logits = functional.interpolate(logits, size, mode="bilinear", align_corners=network.size.corners)
             each.append(frame_losses(logits, target, hardest).sum())
             if 0 < n < len(frames) - 1:
-                previous = network.note(views, target if progress < _HALFWAY else logits.argmax(1), identities)
+                previous = network.encode_memory(views, target if progress < _HALFWAY else logits.argmax(1), identities)
         return {"first frame": (1 - progress) * each[0], "later frames": torch.stack(each[1:]).mean()}
 
     def validate(self) -> dict[str, list[float]]:
@@ -102,7 +97,7 @@ class AotTask(Task[Clip]):
         return {"J&F": [score for labelled in self._validation for score in self._scores(labelled)]}
 
     def _scores(self, labelled: LabelledVideo) -> list[float]:
-        model, seed = AotModel(self.network, every=5, most=0), labelled.labels(0)
+        model, seed = AotModel(self.network, gap=5, capacity=0), labelled.labels(0)
         trackers = {number: model.new_tracker() for number in {*np.unique(seed)} - {0, VOID}}
         indices = range(min(_VALIDATED, len(labelled.video.frames)))
         masks: list[dict[int, Mask]] = []
@@ -117,16 +112,6 @@ class AotTask(Task[Clip]):
 
     def save(self, file: Path) -> None:
         save_network(file, self.network)
-
-    def _random_crop(self) -> Clip | None:
-        """The crop must show an object in its first frame."""
-        clip = one_of(self._videos).sample_clip(self._settings.frames, self._device)
-        clip = clip.scaled(uniform(*_SCALES) * self._settings.short_side / min(clip.size))
-        for _ in range(_TRIES):
-            crop = clip.cropped(*self.network.size.input_size(self._settings.crop, self._settings.crop))
-            if ((crop.labels[0] > 0) & (crop.labels[0] != VOID)).any():
-                return crop.flipped() if uniform() < 0.5 else crop
-        return None
 
     def _network(self) -> Aot:
         if start := self._settings.start:
@@ -145,11 +130,32 @@ class AotTask(Task[Clip]):
         return network
 
 
-def _shuffled(labels: Tensor, most: int) -> Tensor:
+def _example(videos: Sequence[LabelledVideo], settings: Settings, _number: int, device: str) -> Clip | None:
+    sample = partial(_random_crop, videos, settings, device)
+    if (clip := sample()) and uniform() < _MERGED and (other := sample()):
+        pasted = (other.labels > 0) & (other.labels != VOID)
+        highest = clip.labels.where(clip.labels != VOID, 0).max()
+        labels = (other.labels + highest).where(pasted, clip.labels)
+        return Clip(other.pictures.where(pasted[:, None], clip.pictures), labels)
+    return clip
+
+
+def _random_crop(videos: Sequence[LabelledVideo], settings: Settings, device: str) -> Clip | None:
+    """The crop must show an object in its first frame."""
+    clip = one_of(videos).sample_clip(settings.frames, device)
+    clip = clip.scaled(uniform(*_SCALES) * settings.short_side / min(clip.size))
+    for _ in range(_TRIES):
+        crop = clip.cropped(*settings.size.input_size(settings.crop, settings.crop))
+        if ((crop.labels[0] > 0) & (crop.labels[0] != VOID)).any():
+            return crop.flipped() if uniform() < 0.5 else crop
+    return None
+
+
+def _shuffled(labels: Tensor, capacity: int) -> Tensor:
     """Give the first frame's objects random identities. The rest, and those that come later, count as background."""
     objects = labels[0].unique().long()
     objects = objects[(objects > 0) & (objects != VOID)]
-    objects = objects[torch.randperm(len(objects))[:most]]
+    objects = objects[torch.randperm(len(objects))[:capacity]]
     identities = torch.zeros(VOID + 1, dtype=torch.int64, device=labels.device)
-    identities[objects], identities[VOID] = 1 + torch.randperm(most)[: len(objects)].to(labels.device), VOID
+    identities[objects], identities[VOID] = 1 + torch.randperm(capacity)[: len(objects)].to(labels.device), VOID
     return identities[labels.long()]

@@ -7,7 +7,7 @@ import timm
 from torch import Tensor
 
 from sayseg.errors import SaysegError, UsageError
-from sayseg.third_party.backbones import named
+from sayseg.third_party.backbones import registry
 from sayseg.third_party.backbones.backbone import Backbone
 from sayseg.third_party.states import rename_keys
 
@@ -24,8 +24,8 @@ PRETRAINED = {
 
 
 def require_backbone(name: str) -> None:
-    if name not in (*PRETRAINED, named.TINY):
-        raise UsageError(f"--backbone {name} is none of {', '.join(PRETRAINED)}, {named.TINY}")
+    if name not in (*PRETRAINED, registry.TINY):
+        raise UsageError(f"--backbone {name} is none of {', '.join(PRETRAINED)}, {registry.TINY}")
 
 
 def load_pretrained(backbone: Backbone, name: str) -> None:
@@ -47,7 +47,7 @@ def load_timm_state(backbone: Backbone, source: dict[str, Tensor]) -> None:
         return
     # timm merges patches at the start of a stage, and the authors at the end of the one before.
     earlier = {re.sub(r"\d(?=\.downsample)", lambda n: str(int(n[0]) - 1), key): x for key, x in source.items()}
-    given = rename_keys(earlier, [(r"^norm\.", "norm3."), ("^", "backbone."), *named.RENAMES])
+    given = rename_keys(earlier, [(r"^norm\.", "norm3."), ("^", "backbone."), *registry.RENAMES])
     for key, tensor in own.items():
         if f"backbone.{key}" in given or not key.startswith("norms."):
             new = given[f"backbone.{key}"]

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from sayseg.stages.listen import bridge_file, listener
 from sayseg.stages.listen.bridge import hypotheses_of, load_bridge, require_fit
 from sayseg.stages.listen.noise import split
 from sayseg.stages.listen.recognition import Recognition
+from sayseg.stages.listen.recording import Recording
 from sayseg.stages.listen.text_encoder import TextEncoder
 from sayseg.stages.runtime import Runtime
 from sayseg.third_party.stbridge.loss import jittered, pooled_distance, token_distance
@@ -52,13 +54,14 @@ class BridgeTask(Task[NoisyRecording]):
         runtime: Runtime,
     ) -> None:
         super().__init__()
+        self._texts, self._cache = [utterance.text for utterance in speech.utterances], speech.cache
         self._text_encoder, self._matching_loss, self._runtime = text_encoder, matching_loss, runtime
         training_noises, validation_noises = split([*speech.noises])
-        self._speech = replace(speech, noises=training_noises)
         self._validation_speech = replace(speech, noises=validation_noises or training_noises)
         self._validation = range(_HOLD_OUT_EVERY - 1, len(speech.utterances), _HOLD_OUT_EVERY)
-        self._trained = [number for number in range(len(speech.utterances)) if number not in self._validation]
-        self.examples = len(self._trained) * speech.variants
+        trained = [number for number in range(len(speech.utterances)) if number not in self._validation]
+        self.examples = len(trained) * speech.variants
+        self.load = partial(_example, replace(speech, noises=training_noises), trained)
         start = architecture.start
         self._speech_encoder = bridge_file.about(start).speech_encoder if start else architecture.speech_encoder
         self._classes = sorted({file.parent.name for file in speech.noises})
@@ -66,10 +69,6 @@ class BridgeTask(Task[NoisyRecording]):
         utterances = [[utterance.text, str(utterance.recording)] for utterance in speech.utterances]
         data = [utterances, speech.variants, speech.voices, speech.cache.digest(speech.noises), speech.snr]
         self.identity = hash_of([data, self._about.model_dump(), bool(matching_loss), str(start)])
-
-    def load(self, number: int) -> NoisyRecording:
-        variant, place = divmod(number, len(self._trained))
-        return self._speech.recording(self._trained[place], variant)
 
     def losses(self, examples: Sequence[NoisyRecording], progress: float) -> dict[str, Tensor]:
         [recording] = examples
@@ -93,7 +92,7 @@ class BridgeTask(Task[NoisyRecording]):
             with torch.random.fork_rng([]):  # loading a model draws numbers, and only one example has to do that
                 if not (recognition := self._recognise(recording)):
                     return {}
-                states = self._text_encoder.encode(self._speech.utterances[recording.utterance].text)
+                states = self._text_encoder.encode(self._texts[recording.utterance])
                 hypotheses = hypotheses_of(recognition, self._text_encoder, network)
         except QueryTooLong:  # as when the recogniser falls into a loop
             return {}
@@ -119,15 +118,14 @@ class BridgeTask(Task[NoisyRecording]):
         return losses
 
     def _recognise(self, recording: NoisyRecording) -> Recognition | None:
-        return listener.hearing(self._speech_encoder, recording.file, self._speech.cache, self._runtime)
+        return listener.recognise(self._speech_encoder, Recording(recording.file), self._cache, self._runtime)
 
     def _fresh(self, architecture: Architecture) -> Bridge:
         with torch.random.fork_rng([]):
-            recordings = map(self.load, range(self.examples))
+            recordings = filter(None, (self.load(number, "cpu") for number in range(self.examples)))
             if not (recognition := next(filter(None, map(self._recognise, recordings)), None)):
                 raise UsageError("no speech was found in any recording")
-            sample = self._speech.utterances[:_SAMPLE]
-            states = torch.tensor(np.concatenate([self._text_encoder.encode(each.text) for each in sample]))
+            states = torch.tensor(np.concatenate([*map(self._text_encoder.encode, self._texts[:_SAMPLE])]))
         size = Size(
             speech_width=recognition.features.shape[1],
             text_width=states.shape[1],
@@ -152,3 +150,8 @@ class BridgeTask(Task[NoisyRecording]):
     def _about(self) -> bridge_file.About:
         size, encoder = asdict(self.network.size), self._text_encoder.identity
         return bridge_file.About(ear=self._speech_encoder, text_encoder=encoder, noise_classes=self._classes, size=size)
+
+
+def _example(speech: AugmentedSpeech, utterances: Sequence[int], number: int, _device: str) -> NoisyRecording:
+    variant, place = divmod(number, len(utterances))
+    return speech.recording(utterances[place], variant)

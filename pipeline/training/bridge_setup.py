@@ -19,9 +19,9 @@ from sayseg.stages.refer.referformer.predictor import load_predictor
 from sayseg.stages.refer.referformer.roberta import pretrained_roberta
 from sayseg.stages.refer.zeroshot.phrases import phrase_embedder, siglip_text_encoder
 from sayseg.stages.runtime import Runtime
-from sayseg.third_party.referformer.loss import Balance, losses, weighted
+from sayseg.third_party.referformer.loss import LossWeights, losses, weighted
 
-_BALANCE = Balance(focal=5, dice=2)  # STBridge's: the reverse of ReferFormer's own
+_LOSS_WEIGHTS = LossWeights(focal=5, dice=2)  # STBridge's: the reverse of ReferFormer's own
 
 
 def load_utterances(source: Dataset | str, speech_dir: Path | None) -> list[Utterance]:
@@ -54,7 +54,7 @@ def frozen_referrer(
     if refer == "zeroshot":
         return siglip_text_encoder(phrase_embedder(cache, runtime)), None
     if refer == "roberta":
-        return runtime.load(pretrained_roberta).space(cache, runtime), None
+        return runtime.load(pretrained_roberta).as_text_encoder(cache, runtime), None
     checkpoint = Checkpoint.named(refer, "refer")
     checkpoint.check()
     predictor = runtime.load(load_predictor, *checkpoint.stamped)
@@ -68,8 +68,8 @@ def frozen_referrer(
         pixels, valid, [truth] = collate([clip])
         with torch.no_grad():
             features = predictor.network.encode_clip(pixels, valid)
-        slots, masks = predictor.network.predict_all(features, predictor.roberta.text_of(states))
-        terms = weighted(losses(slots.logits, slots.boxes, masks, truth, _BALANCE), _BALANCE)
+        slots, masks = predictor.network.predict_all(features, predictor.roberta.from_states(states))
+        terms = weighted(losses(slots.logits, slots.boxes, masks, truth, _LOSS_WEIGHTS), _LOSS_WEIGHTS)
         return terms.sum() / truth.visible.sum()
 
-    return predictor.roberta.space(cache, runtime), matching_loss if dataset else None
+    return predictor.roberta.as_text_encoder(cache, runtime), matching_loss if dataset else None

@@ -38,6 +38,9 @@ class Clip:
     def size(self) -> tuple[int, int]:
         return self.labels.shape[1], self.labels.shape[2]
 
+    def to(self, device: str) -> Clip:
+        return Clip(self.pictures.to(device), self.labels.to(device))
+
     def scaled(self, factor: float) -> Clip:
         if (size := tuple(max(1, round(side * factor)) for side in self.size)) == self.size:
             return self

@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,11 +19,12 @@ from torchvision.ops import box_convert, masks_to_boxes
 
 from sayseg.errors import UsageError
 from sayseg.pipeline.files import read_json
-from sayseg.pipeline.inputs.datasets.dataset import Dataset
+from sayseg.pipeline.inputs.datasets.dataset import Dataset, Truths
 from sayseg.pipeline.training.clips import Clip, one_of
 from sayseg.stages.mask import Pixels
 from sayseg.stages.picture_files import opened
 from sayseg.stages.step import Cache
+from sayseg.stages.video import Video
 from sayseg.third_party.pixels import normalised
 from sayseg.third_party.referformer.loss import Truth
 
@@ -39,12 +40,19 @@ class Expression:
     """Takes a number of frames and a device. Returns None if the object is never in view."""
 
 
-def of_videos(dataset: Dataset, videos: Sequence[str], cache: Cache) -> list[Expression]:
-    opened_video = lru_cache(4096)(lambda video: (dataset.open(video, cache), dataset.truths(video)))
+@dataclass(frozen=True)
+class _AnnotatedVideo:
+    dataset: Dataset
+    name: str
+    cache: Cache
 
-    def sample_clip(video: str, id_: str, frames: int, device: str) -> Clip | None:
+    @cached_property
+    def _opened(self) -> tuple[Video, Truths]:
+        return self.dataset.open(self.name, self.cache), self.dataset.truths(self.name)
+
+    def sample_clip(self, id_: str, frames: int, device: str) -> Clip | None:
         """A frame that shows the object, one shortly before and after it, and others from anywhere."""
-        source, truths = opened_video(video)
+        source, truths = self._opened
         annotated = [n for n, frame in enumerate(source.frames) if frame in truths]
 
         @functools.cache
@@ -62,8 +70,13 @@ def of_videos(dataset: Dataset, videos: Sequence[str], cache: Cache) -> list[Exp
         pictures = dict(zip(distinct, source.read([annotated[n] for n in distinct]), strict=True))
         return Clip.of([pictures[n] for n in places], [np.asarray(mask(n)) for n in places], device)
 
-    listed = ((video, id_, said.exp) for video in videos for id_, said in dataset.videos[video].expressions.items())
-    return [Expression(text or "", partial(sample_clip, video, id_)) for video, id_, text in listed]
+
+def of_videos(dataset: Dataset, names: Sequence[str], cache: Cache) -> list[Expression]:
+    return [
+        Expression(expression.exp or "", partial(video.sample_clip, id_))
+        for video in (_AnnotatedVideo(dataset, name, cache) for name in names)
+        for id_, expression in dataset.videos[video.name].expressions.items()
+    ]
 
 
 class _Picture(BaseModel):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from sayseg.pipeline.cache import DiskCache, hash_of
-from sayseg.pipeline.files import replacing
+from sayseg.pipeline.files import atomic_file
 from sayseg.pipeline.training.voices import speak
 from sayseg.stages.listen.audio import read_sound, write_sound
 from sayseg.stages.listen.noise import mixed
@@ -48,6 +48,6 @@ class AugmentedSpeech:
         file = self.cache.path("takes", key, ".wav")
         if not file.is_file():
             speech = read_sound(utterance.recording) if utterance.recording else speak(utterance.text, voice, random)
-            with replacing(file) as draft:
+            with atomic_file(file) as draft:
                 write_sound(draft, mixed(speech, noise, snr, random))
         return NoisyRecording(number, file, noise.parent.name)

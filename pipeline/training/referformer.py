@@ -19,7 +19,7 @@ from sayseg.pipeline.cache import DiskCache, hash_of
 from sayseg.pipeline.inputs.datasets.dataset import Dataset
 from sayseg.pipeline.training.backbones import load_pretrained, require_backbone
 from sayseg.pipeline.training.clips import Clip, uniform
-from sayseg.pipeline.training.expressions import collate, fitted_to, mirrored, of_pictures, of_videos
+from sayseg.pipeline.training.expressions import Expression, collate, fitted_to, mirrored, of_pictures, of_videos
 from sayseg.pipeline.training.trainer import ParameterGroup, Task, held_out
 from sayseg.stages.checkpoint import Checkpoint
 from sayseg.stages.networks import save_network, trainable_referformer
@@ -27,9 +27,9 @@ from sayseg.stages.refer.referformer.predictor import Predictor
 from sayseg.stages.refer.referformer.roberta import pretrained_roberta, tokenize
 from sayseg.stages.refer.wording import description
 from sayseg.stages.runtime import Runtime
-from sayseg.third_party.referformer.fresh import initialise
+from sayseg.third_party.referformer.initialisation import initialise
 from sayseg.third_party.referformer.layers import Size
-from sayseg.third_party.referformer.loss import Balance, losses
+from sayseg.third_party.referformer.loss import LossWeights, losses
 from sayseg.third_party.referformer.network import ReferFormer
 from sayseg.third_party.referformer.text import LONGEST, PADDING, encode_text, roberta
 
@@ -68,12 +68,13 @@ class ReferFormerTask(Task[tuple[Clip, str]]):
         trained, self._validation = held_out(videos)
         dataset.truths(trained[0])  # which says so if there are none
         expressions = of_videos(dataset, trained, cache) + [each for file in pictures for each in of_pictures(file)]
-        self._expressions = [each for each in expressions if any(map(str.isalnum, each.text))]
-        if not self._expressions:
+        usable = [each for each in expressions if any(map(str.isalnum, each.text))]
+        if not usable:
             raise UsageError("the data set has no sentences to train on")
         self._referrer, self._text = self._networks()
         self.network = nn.ModuleDict({"referrer": self._referrer, "text": self._text}).to(runtime.device)
-        self.examples = len(self._expressions)
+        self.examples = len(usable)
+        self.load = partial(_example, usable, settings, self._referrer.size.short_side)
         start = settings.start and cache.digest([settings.start.file])
         self.identity = hash_of([trained, [each.text for each in expressions], asdict(settings) | {"start": start}])
 
@@ -82,28 +83,15 @@ class ReferFormerTask(Task[tuple[Clip, str]]):
             return ParameterGroup(rate_scale=self._settings.text_scale)
         return ParameterGroup(rate_scale=self._settings.backbone_scale if name.startswith("referrer.backbone.") else 1)
 
-    def load(self, number: int) -> tuple[Clip, str] | None:
-        expression, side = self._expressions[number], self._referrer.size.short_side
-        if not (clip := expression.sample_clip(self._settings.frames, self._device)):
-            return None
-        text = description(expression.text)
-        if uniform() < 0.5:
-            clip, text = clip.flipped(), mirrored(text)
-        if self._settings.augments:
-            crop = clip.cropped(*(round(length * uniform(0.7, 1)) for length in clip.size))
-            clip = (crop if uniform() < 0.5 and crop.labels.any() else clip).colour_jittered()
-        clip = fitted_to(clip, side * (uniform(*_SCALES) if self._settings.augments else 1), side)
-        return (clip, text) if clip.labels.any() else None
-
     def losses(self, examples: Sequence[tuple[Clip, str]], progress: float) -> dict[str, Tensor]:
-        pixels, valid, truths = collate([clip for clip, _ in examples])
+        pixels, valid, truths = collate([clip.to(self._device) for clip, _ in examples])
         tokens = pad_sequence([torch.tensor(tokenize(text)[:LONGEST]) for _, text in examples], True, PADDING)
         slots, masks = self._referrer(pixels, encode_text(self._text, tokens.to(self._device)), valid)
         sums: dict[str, Any] = defaultdict(float)
         each = (outputs.chunk(len(truths), 1) for outputs in (slots.logits, slots.boxes, masks))
         for logits, boxes, outlines, truth in zip(*each, truths, strict=True):
-            for name, term in losses(logits, boxes, outlines, truth, Balance()).items():
-                sums[name] += getattr(Balance(), name) * term.sum() / truth.visible.sum()
+            for name, term in losses(logits, boxes, outlines, truth, LossWeights()).items():
+                sums[name] += getattr(LossWeights(), name) * term.sum() / truth.visible.sum()
         return sums
 
     def validate(self) -> dict[str, list[float]]:
@@ -116,7 +104,7 @@ class ReferFormerTask(Task[tuple[Clip, str]]):
         frames, masks = video.frames[:_WINDOW], {}
         features = predictor.encode_clip(video.read(range(len(frames))), self._referrer.size.short_side)
         for id_, expression in self._dataset.videos[name].expressions.items():
-            text = predictor.roberta.read(description(expression.exp or "it"))
+            text = predictor.roberta.encode(description(expression.exp or "it"))
             masks[id_], _ = predictor.detect(features, text, video.size)
 
         def pairs_on(index: int) -> dict[str, tuple[Pixels, Pixels]]:
@@ -145,3 +133,18 @@ class ReferFormerTask(Task[tuple[Clip, str]]):
         network.size = replace(network.size, short_side=settings.short_side or network.size.short_side)
         network.requires_grad_(True).backbone.freeze_first_stage()
         return network, text.requires_grad_(True)
+
+
+def _example(
+    expressions: Sequence[Expression], settings: Settings, short_side: int, number: int, device: str
+) -> tuple[Clip, str] | None:
+    if not (clip := expressions[number].sample_clip(settings.frames, device)):
+        return None
+    text = description(expressions[number].text)
+    if uniform() < 0.5:
+        clip, text = clip.flipped(), mirrored(text)
+    if settings.augments:
+        crop = clip.cropped(*(round(length * uniform(0.7, 1)) for length in clip.size))
+        clip = (crop if uniform() < 0.5 and crop.labels.any() else clip).colour_jittered()
+    clip = fitted_to(clip, short_side * (uniform(*_SCALES) if settings.augments else 1), short_side)
+    return (clip, text) if clip.labels.any() else None

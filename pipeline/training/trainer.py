@@ -1,7 +1,7 @@
 """The loop that trains every network.
 
 Each micro-batch has its own seed, and a step's gradient is the mean over its whole batch. So the result does not
-depend on how many processes there are, or on where a run was stopped.
+depend on how many processes or data loading workers there are, or on where a run was stopped.
 """
 
 import logging
@@ -11,7 +11,6 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from functools import partial
 from itertools import batched
 from pathlib import Path
 from statistics import fmean
@@ -22,10 +21,10 @@ import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Dataset
 
 from sayseg.errors import SaysegError, UsageError
-from sayseg.pipeline.files import replacing
+from sayseg.pipeline.files import atomic_file
 from sayseg.stages.runtime import Runtime
 
 _HOLD_OUT_EVERY, _MOST_HELD_OUT = 20, 20  # videos
@@ -77,6 +76,8 @@ class Task[Example](nn.Module, ABC):
     network: nn.Module
     """What is trained."""
     examples: int
+    load: Callable[[int, str], Example | None]
+    """Loads and augments an example, by number, onto a device. None skips it. It is pickled for the workers."""
     identity: Any
     """JSON for the data and settings. A run resumes only if it is unchanged."""
     max_gradient_norm = 1.0
@@ -93,10 +94,6 @@ class Task[Example](nn.Module, ABC):
         return 0 * next(parameter for parameter in self.parameters() if parameter.requires_grad).sum()
 
     @abstractmethod
-    def load(self, number: int) -> Example | None:
-        """Load and augment an example, or return None to skip it. PyTorch's generator has been seeded."""
-
-    @abstractmethod
     def losses(self, examples: Sequence[Example], progress: float) -> dict[str, Tensor]:
         """Return the examples' summed, weighted losses by name, or none to skip them. ``progress`` is from 0 to 1."""
 
@@ -105,6 +102,32 @@ class Task[Example](nn.Module, ABC):
 
     @abstractmethod
     def save(self, file: Path) -> None: ...
+
+
+@dataclass(frozen=True)
+class _Steps(Dataset[Any]):
+    """For each step: the size of its whole batch, and this process's micro-batches, each with a seed for dropout."""
+
+    load: Callable[[int, str], Any]
+    device: str
+    examples: int
+    config: TrainingConfig
+    share: slice
+
+    def __getitem__(self, step: int) -> Any:
+        config, micro_batches = self.config, []
+        epoch, place = divmod(step, math.ceil(self.examples / config.batch_size))
+        order = np.random.default_rng([config.seed, epoch]).permutation(self.examples)
+        batch = order[place * config.batch_size :][: config.batch_size].tolist()
+        for numbers in [*batched(batch, config.micro_batch_size, strict=False)][self.share]:
+            data_seed, dropout_seed = np.random.SeedSequence([config.seed, step, *numbers]).generate_state(2).tolist()
+            torch.manual_seed(data_seed)
+            try:
+                if examples := [example for number in numbers if (example := self.load(number, self.device))]:
+                    micro_batches.append((dropout_seed, examples))
+            except SaysegError as error:  # raised in a worker, its message would be wrapped in a traceback
+                return error
+        return len(batch), micro_batches
 
 
 def held_out[T](videos: Sequence[T]) -> tuple[list[T], list[T]]:
@@ -119,7 +142,9 @@ def work_folder(out: Path) -> Path:
     return out.with_name(f"{out.name}.training")
 
 
-def train(make_task: Callable[[Runtime], Task[Any]], config: TrainingConfig, out: Path, runtime: Runtime) -> None:
+def train(
+    make_task: Callable[[Runtime], Task[Any]], config: TrainingConfig, out: Path, runtime: Runtime, workers: int = 0
+) -> None:
     """Train, going on from the state in the work folder if there is one, and write the result to ``out``."""
     runtime, work = runtime.resolve(), work_folder(out)
     accelerator = Accelerator(
@@ -147,10 +172,11 @@ def train(make_task: Callable[[Runtime], Task[Any]], config: TrainingConfig, out
     model = accelerator.prepare_model(task, device_placement=False)
     accelerator.init_trackers("tensorboard")
     share = slice(accelerator.process_index, None, accelerator.num_processes)
-    numbers: Any = range(first, steps)
-    loader = DataLoader(numbers, batch_size=None, collate_fn=partial(_load_batch, task, config, share))
+    data = _Steps(task.load, "cpu" if workers else runtime.device, task.examples, config, share)
     saved = logged = time.monotonic()
-    for step, batch in enumerate(loader, first):
+    for step, batch in enumerate(DataLoader(data, None, sampler=range(first, steps), num_workers=workers), first):
+        if isinstance(batch, SaysegError):
+            raise batch
         progress = step / steps
         for group in optimiser.param_groups:
             rate = config.schedule.rate_at(step // per_epoch, progress, group["rate_scale"])
@@ -175,27 +201,15 @@ def train(make_task: Callable[[Runtime], Task[Any]], config: TrainingConfig, out
             logged = time.monotonic()
         if validates or time.monotonic() - saved > _SAVE_EVERY:
             state = {name: part.state_dict() for name, part in stateful.items()}
-            with replacing(work / "state.pt") as draft:
+            with atomic_file(work / "state.pt") as draft:
                 torch.save(state | {"step": step + 1, "identity": identity}, draft)
             saved = time.monotonic()
     if accelerator.is_main_process:
         if average:
             task.network.load_state_dict(average.module.state_dict())
-        with replacing(out) as draft:
+        with atomic_file(out) as draft:
             task.save(draft)
     accelerator.end_training()
-
-
-def _load_batch(task: Task[Any], config: TrainingConfig, share: slice, step: Any) -> _Batch:
-    epoch, place = divmod(step, math.ceil(task.examples / config.batch_size))
-    order = np.random.default_rng([config.seed, epoch]).permutation(task.examples)
-    batch, micro_batches = order[place * config.batch_size :][: config.batch_size].tolist(), []
-    for numbers in [*batched(batch, config.micro_batch_size, strict=False)][share]:
-        data_seed, dropout_seed = np.random.SeedSequence([config.seed, step, *numbers]).generate_state(2).tolist()
-        torch.manual_seed(data_seed)
-        if examples := [*filter(None, map(task.load, numbers))]:
-            micro_batches.append((dropout_seed, examples))
-    return len(batch), micro_batches
 
 
 def _optimiser(task: Task[Any]) -> torch.optim.Optimizer:

@@ -11,7 +11,7 @@ import av
 import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
-from sayseg.pipeline.files import replacing
+from sayseg.pipeline.files import atomic_file
 from sayseg.pipeline.video.clock import nominal_rate, start_offset, timecode
 from sayseg.pipeline.video.soundtrack import Soundtrack, sound_tracks
 from sayseg.stages.video import Origin, Picture
@@ -49,7 +49,7 @@ def write_movie(
     """Pictures are RGB or grey. ``times`` has when each appears and, last, when the video ends."""
     with ExitStack() as stack:
         source = stack.enter_context(av.open(origin.file.absolute())) if origin else None
-        draft = stack.enter_context(replacing(path))
+        draft = stack.enter_context(atomic_file(path))
         container = stack.enter_context(av.open(draft.absolute(), "w", codec.container, {"movflags": "+faststart"}))
         first = timecode(source, origin) if source and origin else None
         # A timecode counts at the nominal rate, even if frames were dropped.

@@ -12,6 +12,7 @@ from sayseg.stages.arrays import Floats
 from sayseg.stages.listen import listener
 from sayseg.stages.listen.bridge_file import about
 from sayseg.stages.listen.recognition import Recognition
+from sayseg.stages.listen.recording import Recording
 from sayseg.stages.listen.text_encoder import TextEncoder
 from sayseg.stages.runtime import Runtime
 from sayseg.stages.step import Cache
@@ -44,12 +45,12 @@ def require_fit(file: Path, encoder: TextEncoder) -> None:
 
 
 def hypotheses_of(recognition: Recognition, encoder: TextEncoder, network: Bridge) -> list[Hypothesis]:
-    texts = recognition.guesses if network.size.guided else {}
+    texts = recognition.hypotheses if network.size.guided else {}
     states = {text: torch.tensor(encoder.encode(text), device=network.centre.device) for text in texts}
     return [Hypothesis(network.standardised(states[text]), score) for text, score in texts.items()]
 
 
-def understand(file: Path, recording: Path, encoder: TextEncoder, cache: Cache, runtime: Runtime) -> BridgedQuery:
+def understand(file: Path, recording: Recording, encoder: TextEncoder, cache: Cache, runtime: Runtime) -> BridgedQuery:
     require_fit(file, encoder)
     recognition = listener.require_speech(about(file).speech_encoder, recording, cache, runtime)
     network = runtime.load(load_bridge, file.absolute(), file.stat().st_ctime_ns)
@@ -57,4 +58,4 @@ def understand(file: Path, recording: Path, encoder: TextEncoder, cache: Cache, 
     with torch.no_grad():  # always in float32: it is tiny, and its corrections are small
         output = network(torch.tensor(recognition.features, device=runtime.device), hypotheses)
         states = network.restored(network.suppressed(output.states)).cpu().numpy()
-    return BridgedQuery(states, [*recognition.guesses][int(output.choice.argmax())] if hypotheses else None)
+    return BridgedQuery(states, [*recognition.hypotheses][int(output.choice.argmax())] if hypotheses else None)

@@ -30,11 +30,11 @@ def cache_key(listener: str, recording: Recording, cache: Cache) -> Any:
 
 def transcript(listener: str, recording: Recording, cache: Cache, runtime: Runtime) -> str:
     """Return what a recording says, or nothing if nobody speaks."""
-    heard = hearing(listener, recording, cache, runtime)
-    return next(iter(heard.guesses)) if heard else ""
+    heard = recognise(listener, recording, cache, runtime)
+    return next(iter(heard.hypotheses)) if heard else ""
 
 
-def hearing(listener: str, recording: Recording, cache: Cache, runtime: Runtime) -> Recognition | None:
+def recognise(listener: str, recording: Recording, cache: Cache, runtime: Runtime) -> Recognition | None:
     def compute() -> Any:
         heard = _listen(listener, recording, cache, runtime)
         return heard.to_json() if heard else {}
@@ -44,7 +44,7 @@ def hearing(listener: str, recording: Recording, cache: Cache, runtime: Runtime)
 
 
 def require_speech(listener: str, recording: Recording, cache: Cache, runtime: Runtime) -> Recognition:
-    if not (heard := hearing(listener, recording, cache, runtime)):
+    if not (heard := recognise(listener, recording, cache, runtime)):
         raise InputError(f"no speech was found in {recording.file}")
     return heard
 

@@ -11,11 +11,11 @@ from sayseg.stages.arrays import Floats, packed, unpacked
 class Recognition:
     features: Floats
     """(S, E): the encoder's last states."""
-    guesses: Mapping[str, float]
+    hypotheses: Mapping[str, float]
     """The hypotheses, with their log probabilities, the likeliest first."""
 
     def to_json(self) -> dict[str, Any]:
-        return {"features": packed(self.features), "guesses": dict(self.guesses)}
+        return {"features": packed(self.features), "guesses": dict(self.hypotheses)}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:

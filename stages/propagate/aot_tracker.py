@@ -17,8 +17,8 @@ from sayseg.third_party.pixels import cubic, normalised, to_pixels, upscale
 @dataclass(frozen=True)
 class AotModel:
     network: Aot
-    every: int  # frames between those that join the long-term memory
-    most: int  # frames that it holds, beside the first
+    gap: int  # frames between those that join the long-term memory
+    capacity: int  # frames that it holds, beside the first
 
     def encode(self, picture: Picture) -> EncodedFrame:
         pixels = torch.tensor(picture, device=self.network.out.weight.device)
@@ -39,7 +39,7 @@ class AotTracker:
     def step(self, frame: EncodedFrame, prompt: Pixels | None = None) -> Mask:
         if prompt is not None:
             labels = self._model.labels(torch.tensor(prompt, device=frame.features.device))
-            self._state = TrackerState.start(self._network, frame, labels, 1, self._model.every, self._model.most)
+            self._state = TrackerState.start(self._network, frame, labels, 1, self._model.gap, self._model.capacity)
             self._size = prompt.shape
             return Mask.encode(prompt, 1)
         background, foreground = self._state.predict(frame)[0]
@@ -54,5 +54,5 @@ class AotTracker:
 
     def load(self, saved: bytes) -> None:
         state = from_bytes(saved, self._network.out.weight.device)
-        self._state = TrackerState.from_state_dict(self._network, self._model.every, self._model.most, state)
+        self._state = TrackerState.from_state_dict(self._network, self._model.gap, self._model.capacity, state)
         self._size = state["size"]

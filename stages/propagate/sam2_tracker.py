@@ -31,7 +31,7 @@ class Sam2Model:
 
     def encode(self, picture: Picture) -> Frame:
         pixels = torch.tensor(picture, device=self.network.device)
-        return lru_cache(_CACHED_WINDOWS)(lambda window: prepare_frame(self.network, pixels[window.part], self.side))
+        return lru_cache(_CACHED_WINDOWS)(lambda window: prepare_frame(self.network, pixels[window.slices], self.side))
 
     def new_tracker(self) -> Sam2Tracker:
         return Sam2Tracker(self)
@@ -48,13 +48,13 @@ class Sam2Tracker:
         if prompt is not None:
             self._last = Mask.encode(prompt, 1)
             window = self._model.window(self._last)
-            cropped = torch.tensor(prompt[window.part], device=self._network.device)
+            cropped = torch.tensor(prompt[window.slices], device=self._network.device)
             self._state = TrackerState.start(self._network, frame(window), cropped, self._model.background_stride)
             return self._last
         for window in self._model.window(self._last), Window.whole(self._last.size):
             prediction = self._state.predict(frame(window))
             self._last = _paste_into_frame(prediction, window)
-            if window.holds(self._last):
+            if window.contains(self._last):
                 break
         self._state.update_memory(frame(window), prediction)
         return self._last
@@ -70,5 +70,5 @@ class Sam2Tracker:
 
 def _paste_into_frame(prediction: Prediction, window: Window) -> Mask:
     pixels = np.zeros(window.size, bool, order="F")
-    pixels[window.part] = logits_to_mask(prediction.logits, pixels[window.part].shape)
+    pixels[window.slices] = logits_to_mask(prediction.logits, pixels[window.slices].shape)
     return Mask.encode(pixels, float(prediction.object_score.sigmoid() * prediction.iou))

@@ -31,11 +31,11 @@ class Window:
         return cls(mask.size, (left, top, right, bottom))
 
     @property
-    def part(self) -> tuple[slice, slice]:
+    def slices(self) -> tuple[slice, slice]:
         left, top, right, bottom = self.box
         return slice(top, bottom), slice(left, right)
 
-    def holds(self, mask: Mask) -> bool:
+    def contains(self, mask: Mask) -> bool:
         """Whether nothing suggests that the object is elsewhere: it was found, and touches no edge but the frame's."""
         edges = zip(mask.box, self.box, self.whole(self.size).box, strict=True)
         return all(edge == of_frame or (mask.area and edge != of_mask) for of_mask, edge, of_frame in edges)

@@ -59,7 +59,7 @@ class PluginRefer(PluginStep, Refer, frozen=True):
 
     def _track(self, model: Any, context: StepContext, query: Query) -> Track:
         size, length = context.video.size, len(context.video.frames)
-        heard, masks = next(iter(self.guesses(context, query)), None), {}
+        heard, masks = next(iter(self.hypotheses(context, query)), None), {}
         with self.plugin.blamed(), context.runtime.computing():
             for index, pixels, confidence in model.refer(Frames(context.video), heard or query.text):
                 if not 0 <= index < length or as_index(index) in masks:

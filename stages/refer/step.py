@@ -63,19 +63,21 @@ class Refer(Step, frozen=True):
         key = [listener.cache_key(self._listener, self._recording(query), context.cache), digest_of_constants(wording)]
         return [key, _BRIDGE_VERSION, context.cache.digest([self.bridge])] if self.bridge else key
 
-    def guesses(self, context: StepContext, query: Query) -> Mapping[str, float]:
+    def hypotheses(self, context: StepContext, query: Query) -> Mapping[str, float]:
         """Return what was perhaps said, with log probabilities, the likeliest first. A typed query has none."""
         if query.recording is None:
             return {}
-        return listener.require_speech(self._listener, self._recording(query), context.cache, context.runtime).guesses
+        return listener.require_speech(
+            self._listener, self._recording(query), context.cache, context.runtime
+        ).hypotheses
 
-    def bridged(self, context: StepContext, query: Query, space: Callable[[], TextEncoder]) -> BridgedQuery | None:
+    def bridged(self, context: StepContext, query: Query, encoder: Callable[[], TextEncoder]) -> BridgedQuery | None:
         """Return what the bridge makes of a query, or None if it is typed or the step listens with a recogniser."""
         if query.recording is None or self.bridge is None:
             return None
         from sayseg.stages.listen.bridge import understand
 
-        return understand(self.bridge, self._recording(query), space(), context.cache, context.runtime)
+        return understand(self.bridge, self._recording(query), encoder(), context.cache, context.runtime)
 
     def _recording(self, query: Query) -> Recording:
         return Recording(Path(str(query.recording)), self.noise)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from sayseg.pipeline.cli.shared import Device, Precision, explained
+from sayseg.pipeline.cli.shared import Device, Precision, exit_on_error
 from sayseg.pipeline.cli.train import shared
 
 _VALIDATIONS = 10
@@ -32,11 +32,12 @@ def aot(
     per_pass: shared.PerPass = 1,
     rate: Annotated[float, Option(min=1e-9)] = 2e-4,
     seed: Annotated[int, Option(min=0)] = 0,
+    workers: shared.Workers = 0,
     device: Device = "auto",
     precision: Precision = "float32",
 ) -> None:
     """Train AOT or DeAOT. The defaults are the published recipe's."""
-    with explained():
+    with exit_on_error():
         shared.require_extra()
         from sayseg.pipeline.cache import DiskCache
         from sayseg.pipeline.training.aot import AotTask, Settings
@@ -64,4 +65,4 @@ def aot(
         task = partial(AotTask, [video for video in videos if video.pictures.name in names], settings, cache)
         schedule = Schedule(rate, warm_up=0.05, power=0.9, floor=rate / 20)
         config = TrainingConfig(schedule, epochs=epochs, batch_size=batch, micro_batch_size=per_pass, seed=seed)
-        train(task, config, out, Runtime(device, precision))
+        train(task, config, out, Runtime(device, precision), workers)

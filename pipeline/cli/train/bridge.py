@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from sayseg.errors import UsageError
-from sayseg.pipeline.cli.shared import Device, Precision, Split, explained
+from sayseg.pipeline.cli.shared import Device, Precision, Split, exit_on_error
 from sayseg.pipeline.cli.train import shared
 
 
@@ -39,11 +39,12 @@ def bridge(
     decay: Annotated[bool, Option(help="Let the rate fall along a cosine.")] = False,
     seed: Annotated[int, Option(min=0)] = 0,
     cache: Annotated[Path | None, Option(metavar="DIR", help="Recordings and features, to share them.")] = None,
+    workers: shared.Workers = 0,
     device: Device = "auto",
     precision: Precision = "float32",
 ) -> None:
     """Train STBridge: noisy speech into a frozen referrer's text space. The defaults are the paper's."""
-    with explained():
+    with exit_on_error():
         shared.require_extra(*["piper_tts"] * (speech_dir is None))
         from sayseg.pipeline.cache import DiskCache
         from sayseg.pipeline.inputs.datasets.find import open_dataset
@@ -78,4 +79,4 @@ def bridge(
             return BridgeTask(speech, encoder, loss, architecture, runtime)
 
         config = TrainingConfig(Schedule(rate, cosine=decay), epochs=epochs, batch_size=batch, seed=seed)
-        train(task, config, out, Runtime(device, precision))
+        train(task, config, out, Runtime(device, precision), workers)

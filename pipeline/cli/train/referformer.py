@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Option
 
-from sayseg.pipeline.cli.shared import Device, Precision, Split, explained
+from sayseg.pipeline.cli.shared import Device, Precision, Split, exit_on_error
 from sayseg.pipeline.cli.train import shared
 
 
@@ -32,11 +32,12 @@ def referformer(
     backbone_rate: shared.Rate = None,
     text_rate: shared.Rate = None,
     seed: Annotated[int, Option(min=0)] = 0,
+    workers: shared.Workers = 0,
     device: Device = "auto",
     precision: Precision = "float32",
 ) -> None:
     """Train ReferFormer as its authors do or, from --start, fine-tune it as the 2022 winner did."""
-    with explained():
+    with exit_on_error():
         shared.require_extra()
         from sayseg.pipeline.cache import DiskCache
         from sayseg.pipeline.inputs.datasets.find import open_dataset
@@ -63,4 +64,4 @@ def referformer(
         task = partial(ReferFormerTask, dataset, picked([*dataset.videos], only or ()), pictures or (), settings, cache)
         schedule = Schedule(rate, milestones=(math.ceil(epochs / 2), math.ceil(5 * epochs / 6)))
         config = TrainingConfig(schedule, epochs=epochs, batch_size=batch, micro_batch_size=per_pass, seed=seed)
-        train(task, config, out, Runtime(device, precision))
+        train(task, config, out, Runtime(device, precision), workers)

@@ -19,6 +19,7 @@ ShortSide = Annotated[int | None, Option(min=32, help="Of the frames that ReferF
 Frames = Annotated[int, Option(min=1, help="In a clip.")]
 Batch = Annotated[int, Option(min=1, help="Clips in a step, over all processes.")]
 PerPass = Annotated[int, Option(min=1, help="Clips that go through together. More is quicker, and takes more memory.")]
+Workers = Annotated[int, Option(min=0, help="Processes that load and augment data, beside each that trains.")]
 Rate = Annotated[float | None, Option(min=0, help="[default: the published recipe's]")]
 
 

@@ -4,13 +4,13 @@ import json
 from pathlib import Path
 from typing import Any
 
-from sayseg.pipeline.files import replacing
+from sayseg.pipeline.files import atomic_file
 
 _BEFORE, _AFTER = "document.currentScript.data = ", ";\n"
 
 
 def write_script(file: Path, data: Any) -> None:
-    with replacing(file) as draft:
+    with atomic_file(file) as draft:
         draft.write_text(_BEFORE + json.dumps(data, separators=(",", ":")) + _AFTER, encoding="ascii")
 
 

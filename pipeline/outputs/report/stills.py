@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from sayseg.errors import InputError
-from sayseg.pipeline.files import replacing
+from sayseg.pipeline.files import atomic_file
 from sayseg.pipeline.outputs.answer import Answer
 from sayseg.pipeline.outputs.layout import script_path
 from sayseg.pipeline.outputs.report.scripts import write_script
@@ -63,7 +63,7 @@ def _playable(out: Path, recording: str | Path | None, cache: Cache) -> str | No
     with suppress(InputError):  # given masks need no recording
         if recording:
             if not (out / (name := f"report/{cache.digest([Path(recording)])}.wav")).is_file():
-                with replacing(out / name) as draft:
+                with atomic_file(out / name) as draft:
                     write_sound(draft, read_sound(Path(recording)))
             return name
     return None

@@ -32,22 +32,22 @@ class Roberta:
         self.encoder, self._device = encoder, encoder.pooler.dense.weight.device
         self._identity = ""
 
-    def read(self, sentence: str) -> Text:
+    def encode(self, sentence: str) -> Text:
         if len(tokens := tokenize(sentence)) > LONGEST:
             raise QueryTooLong(f"the query is {len(tokens)} tokens long and RoBERTa reads {LONGEST}: shorten it")
         return encode_text(self.encoder, torch.tensor([tokens], device=self._device))
 
-    def text_of(self, states: torch.Tensor) -> Text:
+    def from_states(self, states: torch.Tensor) -> Text:
         """Complete a bridge's (L, 768) states with this encoder's own pooler."""
         words = states.to(self._device)[None]
         return Text(words, self.encoder.pooler(words), torch.ones_like(words[..., 0], dtype=torch.bool))
 
-    def space(self, cache: Cache, runtime: Runtime) -> TextEncoder:
+    def as_text_encoder(self, cache: Cache, runtime: Runtime) -> TextEncoder:
         """Return this encoder as the target of a speech bridge, identified by a sample of its weights."""
 
         def compute(sentence: str) -> Any:
             with runtime.computing():
-                return packed(self.read(sentence).words[0].float().cpu().numpy())
+                return packed(self.encode(sentence).words[0].float().cpu().numpy())
 
         def encode(text: str) -> Floats:
             key = [self._identity, runtime.identity, description(text)]

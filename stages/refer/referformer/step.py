@@ -85,12 +85,12 @@ class ReferFormerRefer(Refer, frozen=True):
     def _encode_query(self, context: StepContext, query: Query, roberta: Roberta) -> tuple[Text, str | None]:
         import torch
 
-        bridged = self.bridged(context, query, partial(roberta.space, context.cache, context.runtime))
-        heard = bridged.words if bridged else next(iter(self.guesses(context, query)), None)
+        bridged = self.bridged(context, query, partial(roberta.as_text_encoder, context.cache, context.runtime))
+        heard = bridged.words if bridged else next(iter(self.hypotheses(context, query)), None)
         with context.runtime.computing():
             if bridged:
-                return roberta.text_of(torch.tensor(bridged.states)), heard
-            return roberta.read(self._sentence(heard or query.text or "")), heard
+                return roberta.from_states(torch.tensor(bridged.states)), heard
+            return roberta.encode(self._sentence(heard or query.text or "")), heard
 
     @property
     def _checkpoint(self) -> Checkpoint:

@@ -157,10 +157,11 @@ class ZeroShot(Refer, frozen=True):
         if bridged := self.bridged(context, query, partial(siglip_text_encoder, embed)):
             whole = bridged.states[0] / np.linalg.norm(bridged.states[0])
             return [Interpretation(meaning(bridged.words, whole), bridged.words)]
-        if not (guesses := [*self.guesses(context, query).items()][: self.alternatives]):
+        if not (hypotheses := [*self.hypotheses(context, query).items()][: self.alternatives]):
             return [Interpretation(meaning(query.text, embed(clean(query.text or ""))))]
         return [
-            Interpretation(meaning(words, embed(clean(words))), words, odds - guesses[0][1]) for words, odds in guesses
+            Interpretation(meaning(words, embed(clean(words))), words, odds - hypotheses[0][1])
+            for words, odds in hypotheses
         ]
 
 
