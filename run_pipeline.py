@@ -8,6 +8,6 @@ import sayseg
 sayseg.__path__.append(str(Path(__file__).resolve().parent))
 
 if __name__ == "__main__":
-    from sayseg.__main__ import main
+    from sayseg.pipeline.cli import main
 
     main()

@@ -11,7 +11,6 @@ import sayseg
 from sayseg.pipeline.cache import DiskCache, hash_of
 from sayseg.pipeline.files import atomic_file
 from sayseg.pipeline.inputs.datasets.find import open_dataset
-from sayseg.stages.listen import listener
 from sayseg.stages.listen.audio import read_sound, write_sound
 from sayseg.stages.listen.bridge import understand
 from sayseg.stages.listen.noise import mixed, noise_files, split
@@ -21,7 +20,7 @@ from sayseg.stages.refer.zeroshot.phrases import phrase_embedder, siglip_text_en
 from sayseg.stages.runtime import Runtime
 from sayseg.weights.catalogue import BRIDGES
 
-from common import arguments, is_right, true_boxes
+from common import arguments, is_right, transcript, true_boxes
 from refcoco import spoken
 
 LEVELS = None, 30, 20, 10, 0
@@ -90,11 +89,10 @@ def picking(trial, rounds, levels):
 
 def read(trial, listen, file, name, encoder):
     """Return a recording's states in a text space, or None if it was refused."""
-    recording = Recording(file)
     try:
         if listen == "stbridge":
-            return understand(BRIDGES[name], recording, encoder, trial.cache, trial.runtime).states
-        return encoder.encode(listener.transcript(listen, recording, trial.cache, trial.runtime))
+            return understand(BRIDGES[name], Recording(file), encoder, trial.cache, trial.runtime).states
+        return encoder.encode(transcript(listen, file, trial.cache, trial.runtime))
     except sayseg.InputError:
         return None
 

@@ -51,3 +51,11 @@ def use_whole_window():
     from sayseg.stages.listen import listener, whisper
 
     whisper.WhisperRecogniser.margin, listener._VERSION = 30, [listener._VERSION, "whole window"]
+
+
+def transcript(name, file, cache, runtime):
+    """Return what a recording says, or nothing if nobody speaks."""
+    from sayseg.stages.listen import listener, recording
+
+    heard = listener.recognise(name, recording.Recording(file), cache, runtime)
+    return next(iter(heard.hypotheses)) if heard else ""

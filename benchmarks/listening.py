@@ -10,18 +10,13 @@ from torchaudio.functional import edit_distance
 
 from sayseg.pipeline.cache import DiskCache
 from sayseg.stages.listen import listener
-from sayseg.stages.listen.recording import Recording
 from sayseg.stages.runtime import Runtime
 
-from common import arguments, use_whole_window
+from common import arguments, transcript, use_whole_window
 
 
 def words(text):
     return re.findall(r"[a-z0-9]+", text.lower().replace("'", ""))
-
-
-def transcript(name, cache, file):
-    return listener.transcript(name, Recording(file), cache, Runtime().resolve())
 
 
 def main():
@@ -38,7 +33,7 @@ def main():
     singles = {file: words(file.stem.rpartition("_")[0]) for file in sorted(options.data.glob("words/*.flac"))}
     noises = sorted(options.data.glob("noise/*/*.ogg"))
     for name in options.listeners:
-        hear = partial(transcript, name, DiskCache(options.cache))
+        hear = partial(transcript, name, cache=DiskCache(options.cache), runtime=Runtime().resolve())
         started = time.perf_counter()
         errors = sum(edit_distance(words(hear(file)), said) for file, said in sentences.items())
         seconds = (time.perf_counter() - started) / len(sentences)

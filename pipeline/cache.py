@@ -36,7 +36,7 @@ class DiskCache:
             entry = json.loads(data := self.path(kind, key).read_bytes())
             check = zlib.crc32(data.partition(b'"value": ')[2].rstrip()[:-1])  # quicker than encoding it again
             return entry["value"] if (entry["format"], entry["check"]) == (FORMAT, check) else None
-        except FileNotFoundError, ValueError, LookupError, TypeError:
+        except FileNotFoundError, NotADirectoryError, ValueError, LookupError, TypeError:
             return None
 
     def put(self, kind: str, key: str, value: Any) -> None:
@@ -90,6 +90,20 @@ class DiskCache:
 
     def path(self, kind: str, key: str, suffix: str = ".json") -> Path:
         return self.root / f"{kind}/{key[:2]}/{key}{suffix}"
+
+
+class ReadOnlyCache(DiskCache):
+    """Reads a cache if there is one, and keeps new entries in this process only."""
+
+    def __init__(self, root: Path | None = None) -> None:
+        super().__init__(root or Path(os.devnull))
+        self._new: dict[tuple[str, str], Any] = {}
+
+    def get(self, kind: str, key: str) -> Any:
+        return self._new.get((kind, key)) or super().get(kind, key)
+
+    def put(self, kind: str, key: str, value: Any) -> None:
+        self._new[kind, key] = value
 
 
 def _check(value: Any) -> int:

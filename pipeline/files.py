@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -61,6 +61,22 @@ def stamp_of(path: Path, suffixes: Collection[str] | None = None) -> str:
     return hashlib.sha256(ascii([(name, s.st_size, s.st_mtime_ns) for name, s in stats]).encode()).hexdigest()[:32]
 
 
+def checksum(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def checksum_of(file: Path) -> str | None:
+    """Return None if there is nothing to lose: no file, or an empty one such as a power cut leaves."""
+    try:
+        with file.open("rb") as stream:
+            digest = hashlib.file_digest(stream, "sha256")
+            return digest.hexdigest()[:16] if stream.tell() else None
+    except FileNotFoundError, NotADirectoryError:
+        return None
+    except IsADirectoryError, PermissionError:
+        return "unreadable"
+
+
 def write_json(path: Path, value: Any, indent: int | None = None) -> None:
     with atomic_file(path) as draft:
         draft.write_text(json.dumps(value, indent=indent) + "\n", encoding="ascii")
@@ -74,6 +90,14 @@ def read_json[T](path: Path, schema: type[T]) -> T:
         raise UsageError(f"{path}: {explain(error)}") from error
     except ValueError as error:
         raise UsageError(f"{path} is not JSON: {error}") from error
+
+
+def read_own_json(path: Path, validate: Callable[[Any], Any] = lambda value: value) -> Any:
+    """Read a file that sayseg wrote. Return None if it is missing or damaged, as after a power cut."""
+    try:
+        return validate(json.loads(path.read_bytes()))
+    except FileNotFoundError, NotADirectoryError, ValueError, LookupError, TypeError:
+        return None
 
 
 def natural_order(name: str) -> list[str | int]:

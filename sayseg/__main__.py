@@ -1,8 +1,6 @@
-"""The console script."""
+"""python -m sayseg."""
 
 from sayseg.pipeline.cli import main
-
-__all__ = ["main"]
 
 if __name__ == "__main__":
     main()

@@ -78,21 +78,19 @@ def fuse(tracks: Sequence[Track], threshold: Threshold) -> Track:
         return Track(first.size, first.length, first.masks, notes, first.seeded_at)
     masks = {}
     for index in range(first.length):
-        if masks_here := [track.masks[index] for track in tracks if index in track.masks]:
-            masks[index] = _vote(masks_here, votes_needed(threshold, len(masks_here), voters))
+        if present := [track.masks[index] for track in tracks if index in track.masks]:
+            masks[index] = _vote(present, votes_needed(threshold, len(present), voters))
     return Track(first.size, first.length, masks, notes)
 
 
-def _vote(masks_here: Sequence[Mask], needed: int) -> Mask:
+def _vote(masks: Sequence[Mask], needed: int) -> Mask:
     """The confidence is the voters' agreement with the outcome: their summed intersections over summed unions."""
-    if len({mask.counts for mask in masks_here}) == 1:
-        return Mask(masks_here[0].size, masks_here[0].counts, 1.0)
-    votes = np.zeros(
-        masks_here[0].size, np.min_scalar_type(len(masks_here)), order="F"
-    )  # the order that run lengths decode to
-    for mask in masks_here:
+    if len({mask.counts for mask in masks}) == 1:
+        return Mask(masks[0].size, masks[0].counts, 1.0)
+    votes = np.zeros(masks[0].size, np.min_scalar_type(len(masks)), order="F")  # as run lengths decode
+    for mask in masks:
         votes += mask.decode()
     outcome = votes >= needed
     inside = int(votes.T[outcome.T].sum())
-    outside = sum(mask.area for mask in masks_here) - inside
-    return Mask.encode(outcome, inside / (len(masks_here) * int(np.count_nonzero(outcome)) + outside))
+    outside = sum(mask.area for mask in masks) - inside
+    return Mask.encode(outcome, inside / (len(masks) * int(np.count_nonzero(outcome)) + outside))

@@ -23,19 +23,15 @@ class Cache(Protocol):
 
     def get_or_compute(self, kind: str, cache_key: Any, compute: Callable[[], Any]) -> Any:
         """Return the JSON value stored for ``cache_key``, computing and storing it if there is none."""
-        ...
 
     def digest(self, files: Sequence[Path]) -> str:
         """Return a hash of the files' contents."""
-        ...
 
     def save(self, kind: str, cache_key: Any, parts: Mapping[str, bytes]) -> None:
         """Store unfinished work, in place of what was stored for ``cache_key`` before."""
-        ...
 
     def load(self, kind: str, cache_key: Any) -> dict[str, bytes]:
         """Return what was saved last, or nothing."""
-        ...
 
     def discard(self, kind: str, cache_key: Any) -> None: ...
 

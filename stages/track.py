@@ -53,9 +53,8 @@ class Track:
         if (offset, length) == (0, self.length):
             return self
         masks = {index + offset: mask for index, mask in self.masks.items()}
-        return replace(
-            self, length=length, masks=masks, seeded_at=None if self.seeded_at is None else self.seeded_at + offset
-        )
+        seeded_at = None if self.seeded_at is None else self.seeded_at + offset
+        return replace(self, length=length, masks=masks, seeded_at=seeded_at)
 
     def to_json(self) -> dict[str, Any]:
         masks = map(self.masks.get, range(self.length))

@@ -1,10 +1,10 @@
 """A video: named frames, read lazily."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,24 +23,24 @@ class Origin:
     frame: int = 0
 
 
-class Video(Protocol):
+class Video(ABC):
     name: str
     frames: Sequence[str]
     """The name of each frame."""
-    all_frames: Sequence[str]
-    """The same before it was trimmed by --start and --end."""
     times: Sequence[float]
     """When each frame appears and, last, when the video ends, in seconds from the first frame."""
     size: tuple[int, int]
     """Height and width."""
     digest: str
     """A hash of the content."""
-    origin: Origin | None
+    origin: Origin | None = None
     """None if it starts at 0, and has neither sound nor a timecode."""
+    whole: Video | None = None
+    """If it was trimmed by --start and --end, the video that it is a part of."""
 
+    @abstractmethod
     def read(self, indices: Sequence[int]) -> Iterator[Picture]:
         """Yield these frames, in bounded memory. The indices all rise or all fall."""
-        ...
 
 
 def numbered(length: int) -> list[str]:

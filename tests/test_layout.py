@@ -1,6 +1,7 @@
 """Imports go one way, as docs/development.md describes."""
 
 import ast
+import re
 from graphlib import TopologicalSorter
 
 import pytest
@@ -57,3 +58,12 @@ def test_no_modules_import_each_other_in_a_cycle():
 
 def test_the_pipeline_has_few_loose_files():
     assert len([*(CHECKOUT / "pipeline").glob("*.py")]) <= 8
+
+
+def test_the_manual_follows_a_query_through_files_and_names_that_exist():
+    manual = (CHECKOUT / "docs/development.md").read_text(encoding="utf-8")
+    places = re.findall(r"^\| \d+ \| `(\S+)`, `(\w+)`", manual, re.MULTILINE)
+    assert len(places) == 12
+    for path, name in places:
+        file = CHECKOUT / path if path.startswith("stages/") else CHECKOUT / "pipeline" / path
+        assert name in {getattr(node, "name", None) for node in ast.parse(file.read_bytes()).body}

@@ -22,7 +22,8 @@ TIME = np.arange(3 * RATE) / RATE
 
 
 def heard(file, name=ZeroShot(refer="zeroshot").listen):  # noqa: B008
-    return clean(listener.transcript(name, Recording(Path(file)), DiskCache(Path("cache")), Runtime().resolve()))
+    heard = listener.recognise(name, Recording(Path(file)), DiskCache(Path("cache")), Runtime().resolve())
+    return clean(next(iter(heard.hypotheses)) if heard else "")
 
 
 @pytest.mark.parametrize(

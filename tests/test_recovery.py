@@ -8,9 +8,12 @@ from hypothesis import strategies as st
 
 import sayseg
 from sayseg.stages.mask import Mask
+from sayseg.stages.propagate.aot import AotPropagate
 from sayseg.stages.propagate.window import Window
+from sayseg.stages.runtime import Runtime
 
 from samples import clip, save_frames
+from synthetic_weights import synthetic_clip
 
 
 def tracked(frames, detections, recover):
@@ -48,3 +51,18 @@ def test_a_window_lies_in_the_frame_and_around_the_object(height, width, data):
     assert min(window.box) >= 0 and window.box[2] <= width and window.box[3] <= height
     assert Window.whole(mask.size).contains(Mask.empty(mask.size))
     assert window.contains(Mask.empty(mask.size)) == (window == Window.whole(mask.size))
+
+
+def test_a_later_prompt_replaces_what_aot_remembers(checkpoint):
+    pictures, labels = synthetic_clip(6, 48, 64, 1)
+    runtime = Runtime("cpu")
+    model = AotPropagate(propagate=checkpoint("aotl"), input="a").tracking_model(runtime)
+
+    def masks(prompts):
+        tracker = model.new_tracker()
+        with runtime.computing():
+            return [tracker.step(model.encode(pictures[n]), prompts.get(n)) for n in range(min(prompts), 6)][-3:]
+
+    first, later = {0: labels[0] == 1}, {3: labels[3] == 2}
+    assert masks(first | later) == masks(later) != masks(first)
+    assert np.array_equal(masks(first | later)[0].decode(), later[3])

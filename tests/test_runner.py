@@ -1,5 +1,6 @@
 import os
 import shutil
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -127,3 +128,16 @@ def test_another_device_or_precision_has_its_own_tracks(monkeypatch):
     assert "refined" in run(device="cpu", precision="bfloat16")[0].seconds
     assert "refined" in run(device="mps")[0].seconds
     assert "refined" not in run(device="cpu")[0].seconds
+
+
+def test_a_machine_that_gains_a_device_mixes_no_tracks_of_the_old_one(monkeypatch):
+    def on(device, *steps):
+        monkeypatch.setattr(Runtime, "resolve", lambda self: Runtime(device))
+        chain = "".join(f'{b} = {{propagate = "sam2.1-tiny", input = "{a}", side = 320}}\n' for a, b in pairwise(steps))
+        Path("r.toml").write_text(f'[steps]\na.refer = "given"\n{chain.replace("320", "352", 1)}')
+        return computed(run(refer=(), recipe="r.toml"))
+
+    assert on("cpu", "a", "b") == [["a", "b"]]
+    assert on("mps", "a", "b") == [[]]  # nothing had to run, so nobody asked for the device
+    assert on("mps", "a", "b", "c") == [["b", "c"]]
+    assert on("mps", "a", "b", "c") == [[]]

@@ -13,9 +13,8 @@ def local_folder(model: HubModel) -> Path | None:
     """Return where all the model's files are on this machine, if they are."""
     if all((_folder_in(home(), model) / name).is_file() for name in model.files):
         return _folder_in(home(), model)
-    cached = [
-        huggingface_hub.try_to_load_from_cache(model.repository, name, revision=model.revision) for name in model.files
-    ]
+    look_up = huggingface_hub.try_to_load_from_cache
+    cached = [look_up(model.repository, name, revision=model.revision) for name in model.files]
     return Path(str(cached[0])).parent if all(isinstance(file, str) for file in cached) else None
 
 

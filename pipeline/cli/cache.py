@@ -8,7 +8,6 @@ import typer
 from typer import Argument, Option
 
 from sayseg.errors import UsageError
-from sayseg.pipeline.cli.shared import exit_on_error
 
 _DAY = 24 * 60 * 60
 
@@ -22,18 +21,17 @@ def cache(
     from sayseg.pipeline.cache import DiskCache
     from sayseg.pipeline.outputs.layout import is_output
 
-    with exit_on_error():
-        if not (root := folder / "cache" if is_output(folder) else folder).is_dir():
-            raise UsageError(f"there is no cache at {root}")
-        entries = DiskCache(root).entries()
-        if unknown := {*(prune or ())} - {*entries, "all"}:
-            raise UsageError(f"{root} holds no {min(unknown)}: choose all, {', '.join(entries)}")
-        latest = time.time() - older_than * _DAY
-        for kind, files in entries.items():
-            if {kind, "all"} & {*(prune or ())}:
-                for file in files:
-                    if file.stat().st_mtime <= latest:
-                        file.unlink()
-            sizes = [file.stat().st_size for file in files if file.exists()]
-            removed = f"  ({len(files) - len(sizes)} removed)" if prune else ""
-            typer.echo(f"{kind:10} {len(sizes):8} entries {sum(sizes) / 1e6:10.1f} MB{removed}")
+    if not (root := folder / "cache" if is_output(folder) else folder).is_dir():
+        raise UsageError(f"there is no cache at {root}")
+    entries = DiskCache(root).entries()
+    if unknown := {*(prune or ())} - {*entries, "all"}:
+        raise UsageError(f"{root} holds no {min(unknown)}: choose all, {', '.join(entries)}")
+    latest = time.time() - older_than * _DAY
+    for kind, files in entries.items():
+        if {kind, "all"} & {*(prune or ())}:
+            for file in files:
+                if file.stat().st_mtime <= latest:
+                    file.unlink()
+        sizes = [file.stat().st_size for file in files if file.exists()]
+        removed = f"  ({len(files) - len(sizes)} removed)" if prune else ""
+        typer.echo(f"{kind:10} {len(sizes):8} entries {sum(sizes) / 1e6:10.1f} MB{removed}")

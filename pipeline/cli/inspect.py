@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from sayseg.pipeline.cli.shared import Mixed, Split, exit_on_error
+import sayseg
+from sayseg.pipeline.cli.shared import Mixed, Split
 
 Truth = Annotated[
     Path | None, Option(metavar="DATASET", help="Annotations to score against. [default: the run's own data set]")
@@ -18,10 +19,7 @@ Truth = Annotated[
 
 def report(folder: Annotated[Path, Argument(metavar="DIR")], truth: Truth = None, split: Split = None) -> None:
     """Write a run's results.json and report.html again, and print where the page is."""
-    from sayseg.pipeline.outputs.publishing import report
-
-    with exit_on_error():
-        typer.echo(report(folder, truth=truth, split=split))
+    typer.echo(sayseg.report(folder, truth=truth, split=split))
 
 
 def compare(
@@ -33,10 +31,7 @@ def compare(
     mixed: Mixed = False,
 ) -> None:
     """For each query of two runs, name the first step whose masks differ, and the change in J&F."""
-    from sayseg.pipeline.evaluation.compare import compare
-
-    with exit_on_error():
-        changes = compare(first, second, truth=truth, split=split, mixed=mixed)
+    changes = sayseg.compare(first, second, truth=truth, split=split, mixed=mixed)
     if as_json:
         typer.echo(json.dumps([*map(asdict, changes)]))
         return

@@ -6,7 +6,6 @@ import typer
 from typer import Argument
 
 from sayseg.errors import UsageError
-from sayseg.pipeline.cli.shared import exit_on_error
 
 
 def recipe(
@@ -15,7 +14,6 @@ def recipe(
     """Print a recipe, to save and change."""
     from sayseg.pipeline.inputs.recipe import SHIPPED
 
-    with exit_on_error():
-        if name is not None and name not in SHIPPED:
-            raise UsageError(f"{name} is not a recipe: choose {', '.join(SHIPPED)}")
+    if name is not None and name not in SHIPPED:
+        raise UsageError(f"{name} is not a recipe: choose {', '.join(SHIPPED)}")
     typer.echo(SHIPPED[name].read_text(encoding="utf-8").rstrip() if name else "\n".join(SHIPPED))

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 from typer.core import TyperCommand
 
-from sayseg.pipeline.cli.shared import Device, Precision, Split, exit_on_error
+from sayseg.pipeline.cli.shared import Device, Only, Precision, Split
 
 
 class KeepsOrder(TyperCommand):
@@ -44,7 +44,7 @@ def run(
         str | None, Option(metavar="FRAME|TIME", help="Begin here: a frame's number, or a time like 4s or 1:30.")
     ] = None,
     end: Annotated[str | None, Option(metavar="FRAME|TIME", help="Stop just before here.")] = None,
-    only: Annotated[list[str] | None, Option(metavar="NAME", help="Just these videos. Takes * and ?.")] = None,
+    only: Only = None,
     write: Annotated[
         list[str] | None, Option(metavar="masks|overlays|none", help="What to write beside the tracks. [default: both]")
     ] = None,
@@ -92,12 +92,11 @@ def run(
     given: dict[str, Iterator[str | Path]] = {"text": iter(text or ()), "speech": iter(speech or ())}
     said = [next(given[kind]) for kind in context.meta["order"]]
     parsed = {"said": said, "table": queries, "write": write or OPTIONAL, "thr": _number(thr), "thr_s": _number(thr_s)}
-    with exit_on_error():
-        batch = build_batch(Request.from_options(context.params | parsed))
-        if not dry_run:
-            raise typer.Exit(watch(batch))
-        for line in describe(batch):
-            typer.echo(line)
+    batch = build_batch(Request.from_options(context.params | parsed))
+    if not dry_run:
+        raise typer.Exit(watch(batch))
+    for line in describe(batch):
+        typer.echo(line)
 
 
 def _number(text: str | None) -> Any:

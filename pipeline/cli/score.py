@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from sayseg.errors import UsageError
-from sayseg.pipeline.cli.shared import Mixed, Split, exit_on_error
+from sayseg.pipeline.cli.shared import Mixed, Split
 
 if TYPE_CHECKING:
     from sayseg.eval.scores import Scores
@@ -41,26 +41,25 @@ def score(
     from sayseg.pipeline.evaluation.score import Scorer, score
     from sayseg.pipeline.inputs.datasets.find import open_dataset
 
-    with exit_on_error():
-        if table and table.suffix.lower() not in (".csv", ".json"):
-            raise UsageError(f"--table writes .csv or .json, not {table.name}")
-        if table and table.exists() and not re.match(_OUR_TABLE, table.read_bytes()):
-            raise UsageError(f"{table} exists and is not a table of scores: choose another name")
-        if steps and (sweep or step):
-            raise UsageError("--steps scores every step, so it goes with neither --step nor --sweep")
-        if steps or sweep:
-            scorer = Scorer(dataset := open_dataset(truth, split), protocol)
-            results = results_for(dataset, folder, mixed=mixed)
-            each = ablation.every_step(results, scorer) if steps else ablation.every_threshold(results, step, scorer)
-            with results.undisturbed():
-                rows = dict(each)
-            printed = {name: scores.to_json() for name, scores in rows.items()}
-            details = [{"step": name, **row} for name, scores in rows.items() for row in scores.rows()]
-        else:
-            rows = {"": score(folder, truth, protocol=protocol, split=split, step=step, mixed=mixed)}
-            printed, details = rows[""].to_json(), rows[""].rows()
-        if table:
-            _write(table, details)
+    if table and table.suffix.lower() not in (".csv", ".json"):
+        raise UsageError(f"--table writes .csv or .json, not {table.name}")
+    if table and table.exists() and not re.match(_OUR_TABLE, table.read_bytes()):
+        raise UsageError(f"{table} exists and is not a table of scores: choose another name")
+    if steps and (sweep or step):
+        raise UsageError("--steps scores every step, so it goes with neither --step nor --sweep")
+    if steps or sweep:
+        scorer = Scorer(dataset := open_dataset(truth, split), protocol)
+        results = results_for(dataset, folder, mixed=mixed)
+        each = ablation.every_step(results, scorer) if steps else ablation.every_threshold(results, step, scorer)
+        with results.undisturbed():
+            rows = dict(each)
+        printed = {name: scores.to_json() for name, scores in rows.items()}
+        details = [{"step": name, **row} for name, scores in rows.items() for row in scores.rows()]
+    else:
+        rows = {"": score(folder, truth, protocol=protocol, split=split, step=step, mixed=mixed)}
+        printed, details = rows[""].to_json(), rows[""].rows()
+    if table:
+        _write(table, details)
     typer.echo(json.dumps(printed) if as_json else _text(rows))
 
 

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from sayseg.pipeline.cli.shared import Mixed, Split, exit_on_error
+import sayseg
+from sayseg.pipeline.cli.shared import Mixed, Only, Split
 
 Challenge = Annotated[Path, Option("--dataset", metavar="DATASET", help="The challenge's data set.")]
 Format = Annotated[str | None, Option(metavar="NAME", help="ytvos, mevis or davis. [default: the data set's own]")]
@@ -22,10 +23,7 @@ def submit(
     mixed: Mixed = False,
 ) -> None:
     """Write a challenge's zip, and check it."""
-    from sayseg.pipeline.evaluation.submit import submit
-
-    with exit_on_error():
-        count = submit(folder, dataset, file, format=format, split=split, fill=fill, mixed=mixed)
+    count = sayseg.submit(folder, dataset, file, format=format, split=split, fill=fill, mixed=mixed)
     typer.echo(f"{file}: {count} masks, checked")
 
 
@@ -36,10 +34,7 @@ def check(
     split: Split = None,
 ) -> None:
     """Name all that is wrong with a submission."""
-    from sayseg.pipeline.evaluation.submit import check
-
-    with exit_on_error():
-        problems = check(file, dataset, format=format, split=split)
+    problems = sayseg.check(file, dataset, format=format, split=split)
     typer.echo("\n".join([*problems, f"{file}: {len(problems)} problem(s)" if problems else f"{file}: valid"]))
     raise typer.Exit(1 if problems else 0)
 
@@ -49,16 +44,13 @@ def export(
     to: Annotated[Path, Option(metavar="PATH", help="A new folder, or a new file for coco and ytvis.")],
     format: Annotated[str, Option(metavar="NAME", help="png, coco, ytvis or matte.")] = "png",
     step: Annotated[str | None, Option(metavar="NAME", help="A cached step, instead of the last.")] = None,
-    only: Annotated[list[str] | None, Option(metavar="NAME", help="Just these videos. Takes * and ?.")] = None,
+    only: Only = None,
     pictures: Annotated[bool, Option(help="Write the frames that coco and ytvis name, beside the file.")] = True,
     partial: Annotated[bool, Option("--partial", help="Accept an unfinished run, and leave its gaps out.")] = False,
     mixed: Mixed = False,
 ) -> None:
     """Write a run's tracks for other tools."""
-    from sayseg.pipeline.outputs import exporting
-
-    with exit_on_error():
-        exporting.export(
-            folder, to, format=format, step=step, only=only or (), pictures=pictures, partial=partial, mixed=mixed
-        )
+    sayseg.export(
+        folder, to, format=format, step=step, only=only or (), pictures=pictures, partial=partial, mixed=mixed
+    )
     typer.echo(to)

@@ -19,7 +19,7 @@ def watch(batch: Batch) -> int:
     display, finished = Display(), 0
     failures: dict[tuple[str, str], list[str]] = defaultdict(list)
     try:
-        with display.running(), closing(run_batch(batch, display.show)) as videos:
+        with display, closing(run_batch(batch, display.show)) as videos:
             for answers in videos:
                 finished += 1
                 for answer in answers:

@@ -6,8 +6,6 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from sayseg.pipeline.cli.shared import exit_on_error
-
 app = typer.Typer(help="List, download and adopt pretrained models.", rich_markup_mode=None)
 
 To = Annotated[Path | None, Option(metavar="DIR", help="A folder to move elsewhere and name in SAYSEG_WEIGHTS.")]
@@ -37,9 +35,8 @@ def get(
     """Download models. With nothing named, those of the default recipe."""
     from sayseg.pipeline.inputs import model_zoo
 
-    with exit_on_error():
-        for weights in model_zoo.wanted(names or (), recipe or ()):
-            typer.echo(model_zoo.fetch(weights, to))
+    for weights in model_zoo.wanted(names or (), recipe or ()):
+        typer.echo(model_zoo.fetch(weights, to))
 
 
 @app.command()
@@ -51,5 +48,4 @@ def add(
     """Check a checkpoint, and keep a copy of it under its name."""
     from sayseg.pipeline.inputs import model_zoo
 
-    with exit_on_error():
-        typer.echo(model_zoo.adopt(name, file, to))
+    typer.echo(model_zoo.adopt(name, file, to))

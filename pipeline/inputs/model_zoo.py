@@ -49,9 +49,8 @@ def fetch(weights: Weights, to: Path | None) -> Path:
     if isinstance(weights, Path):
         return weights
     if isinstance(weights, HubModel):
-        return (
-            hub.download(weights, to or store.home()) if to or os.environ.get(store.VARIABLE) else hub.folder(weights)
-        )
+        has_own_folder = to or os.environ.get(store.VARIABLE)
+        return hub.download(weights, to or store.home()) if has_own_folder else hub.folder(weights)
     if to and is_here(weights) and not store.place(weights, to).is_file():
         return store.adopt(weights, store.place(weights), check_released, to)
     return store.download(weights, check_released, to)

@@ -45,9 +45,8 @@ def with_recordings(jobs: Sequence[Job], folder: Path) -> list[Job]:
         queries = _queries_or_ids(job, found)
         # A missing recording is named as it was expected, and fails its query when listened to.
         paths = [found.get(query.id, folder / f"{job.name}_{query.id}.*") for query in queries]
-        spoken.append(
-            replace(job, queries=[replace(q, text=None, recording=p) for q, p in zip(queries, paths, strict=True)])
-        )
+        queries = [replace(query, text=None, recording=path) for query, path in zip(queries, paths, strict=True)]
+        spoken.append(replace(job, queries=queries))
     return spoken
 
 

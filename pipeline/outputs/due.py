@@ -3,14 +3,13 @@
 A video is current if it is not on the list, or if its record answers the request that the list has for it.
 """
 
-import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter
 
-from sayseg.pipeline.files import write_json
+from sayseg.pipeline.files import read_own_json, write_json
 from sayseg.pipeline.outputs.layout import STATE
 from sayseg.pipeline.outputs.records import to_json
 
@@ -79,10 +78,7 @@ class RunPlan:
 
 
 def read_due(folder: Path) -> dict[str, Due] | None:
-    try:
-        return _LIST.validate_python(json.loads((folder / _FILE).read_bytes()))
-    except FileNotFoundError, NotADirectoryError, ValueError:
-        return None
+    return read_own_json(folder / _FILE, _LIST.validate_python)
 
 
 def write_due(folder: Path, due: Mapping[str, Due]) -> None:

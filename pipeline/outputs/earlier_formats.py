@@ -1,6 +1,5 @@
 """Reading a folder that has no state of format 2: one of format 1, or a copy made without its hidden files."""
 
-import json
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -8,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from sayseg.errors import InputError, SaysegError
+from sayseg.pipeline.files import checksum_of, read_own_json
 from sayseg.pipeline.outputs.layout import LEDGERS, mask_path, overlay_path, script_path, tracks_path
-from sayseg.pipeline.outputs.stored import Checksums, checksum_of
+from sayseg.pipeline.outputs.stored import Checksums
 from sayseg.pipeline.outputs.tracks_file import TracksFile
 from sayseg.stages.mask import Pixels
 from sayseg.stages.picture_files import opened
@@ -21,8 +21,7 @@ _NOTES = ".finished"  # records that a run of format 1 had not yet merged into r
 def noted_records(root: Path) -> dict[str, Any]:
     records: dict[str, Any] = {}
     for file in sorted((root / _NOTES).glob("*.json")):
-        with suppress(FileNotFoundError, ValueError):
-            records |= json.loads(file.read_bytes())
+        records |= read_own_json(file) or {}
     return records
 
 

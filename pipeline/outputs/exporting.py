@@ -11,11 +11,11 @@ import numpy as np
 from PIL import Image
 
 from sayseg.errors import UsageError
-from sayseg.pipeline.files import atomic_folder, write_json
+from sayseg.pipeline.files import atomic_folder, checksum_of, write_json
 from sayseg.pipeline.outputs.records import VideoRecord
 from sayseg.pipeline.outputs.results import Results
 from sayseg.pipeline.outputs.sources import origin_of, pictures_of
-from sayseg.pipeline.outputs.stored import checksum_of, read_checksums
+from sayseg.pipeline.outputs.stored import read_checksums
 from sayseg.pipeline.outputs.tracks_file import TracksFile
 from sayseg.pipeline.video.encoding import prores, write_movie
 from sayseg.pipeline.video.finding import picked
@@ -111,9 +111,8 @@ def _write_mattes(to: Path, video: _Video) -> None:
     origin = origin_of(video.name, video.record, video.final.frames)
     for id_, track in video.tracks.items():
         mattes = (track.pixels(index) * np.uint8(255) for index in range(track.length))
-        write_movie(
-            to / video.name / f"{id_}.mov", mattes, track.size, video.final.times, prores(track.size[1]), origin
-        )
+        file = to / video.name / f"{id_}.mov"
+        write_movie(file, mattes, track.size, video.final.times, prores(track.size[1]), origin)
 
 
 def _with_pictures(videos: Iterator[_Video], to: Path) -> Iterator[_Video]:

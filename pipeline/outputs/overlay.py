@@ -31,9 +31,8 @@ def _drawn(video: Video, answers: Sequence[Answer]) -> Iterator[Picture]:
     legend, (height, width) = _legend(answers, colours, video.size), video.size
     for index, picture in enumerate(video.read(range(len(video.frames)))):
         canvas = np.asarray(cv2.copyMakeBorder(picture, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE), np.uint8)
-        masks = {
-            mask.counts: (mask, c) for a, c in zip(answers, colours, strict=True) if (mask := a.track.masks.get(index))
-        }
+        present = zip((answer.track.masks.get(index) for answer in answers), colours, strict=True)
+        masks = {mask.counts: (mask, colour) for mask, colour in present if mask}
         for mask, colour in masks.values():
             _paint(canvas, mask, colour)
         corner = canvas[: legend.shape[0], : legend.shape[1]]

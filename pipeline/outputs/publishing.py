@@ -1,16 +1,14 @@
 """The files that all videos share: the list of what is due, results.json and the report's page."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from sayseg import __version__
 from sayseg.errors import UsageError
 from sayseg.pipeline.cache import hash_of
-from sayseg.pipeline.files import atomic_file, write_json
+from sayseg.pipeline.files import atomic_file, checksum, checksum_of, read_own_json, write_json
 from sayseg.pipeline.outputs import layout
 from sayseg.pipeline.outputs.due import RunPlan, read_due, write_due
 from sayseg.pipeline.outputs.earlier_formats import remove_notes
@@ -20,7 +18,7 @@ from sayseg.pipeline.outputs.report.page import render_page
 from sayseg.pipeline.outputs.report.scores import needs_scores, rescore
 from sayseg.pipeline.outputs.results import Results
 from sayseg.pipeline.outputs.results_file import results_text
-from sayseg.pipeline.outputs.stored import checksum, checksum_of, stored_of, write_stored
+from sayseg.pipeline.outputs.stored import stored_of, write_stored
 from sayseg.pipeline.outputs.transaction import locked, set_aside
 
 _PUBLISHED = f"{layout.STATE}/published.json"
@@ -92,16 +90,10 @@ def _adopt(results: Results) -> None:
 
 
 def _note_cached(results: Results, summary: RunSummary) -> None:
-    others = {name: each for name, each in _read(results.folder / _CACHED, {}).items() if name not in summary.errors}
+    earlier = read_own_json(results.folder / _CACHED) or {}
+    others = {name: each for name, each in earlier.items() if name not in summary.errors}
     ours = {name: results.stored[name].revision for name in summary.cached if name in results.stored}
     write_json(results.folder / _CACHED, others | ours)
-
-
-def _read(file: Path, default: Any) -> Any:
-    try:
-        return json.loads(file.read_bytes())
-    except FileNotFoundError, ValueError:
-        return default
 
 
 def _rescore(folder: Path, videos: list[str], datasets: OpenDatasets, named: DatasetLocation | None) -> bool:
@@ -122,9 +114,9 @@ def _publish(results: Results, datasets: OpenDatasets) -> list[str]:
 def _write_shared(results: Results, datasets: OpenDatasets) -> list[str]:
     folder = results.folder
     unscored = [name for name, stored in results.stored.items() if needs_scores(folder, stored, datasets)]
-    cached = _read(folder / _CACHED, {})
+    cached = read_own_json(folder / _CACHED) or {}
     present = {name: checksum_of(folder / name) for name in (layout.RESULTS, layout.PAGE)}
-    published = _read(folder / _PUBLISHED, {"made_from": None, "earlier": [], "checksums": {}})
+    published = read_own_json(folder / _PUBLISHED) or {"made_from": None, "earlier": [], "checksums": {}}
     due = [[name, why, results.only_lacks_additions(name)] for name, why in results.unfinished().items()]
     made_from = hash_of([__version__, folder.resolve().name, results.stamp, due, unscored, cached])
     if (published["made_from"], published["checksums"]) == (made_from, present):

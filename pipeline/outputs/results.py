@@ -12,12 +12,12 @@ from pydantic import ValidationError
 
 from sayseg.errors import InputError, SaysegError, UsageError
 from sayseg.pipeline.cache import DiskCache
-from sayseg.pipeline.files import natural_order, stamp_of
+from sayseg.pipeline.files import checksum_of, natural_order, stamp_of
 from sayseg.pipeline.outputs import layout
 from sayseg.pipeline.outputs.due import Due, read_due
 from sayseg.pipeline.outputs.earlier_formats import noted_records, videos_with_ledgers
 from sayseg.pipeline.outputs.records import VideoRecord
-from sayseg.pipeline.outputs.stored import StoredVideo, checksum_of, read_stored, stored_of
+from sayseg.pipeline.outputs.stored import StoredVideo, read_stored, stored_of
 from sayseg.pipeline.outputs.tracks_file import TracksFile
 from sayseg.pipeline.outputs.transaction import finish_all, moving
 from sayseg.stages.track import Track
@@ -121,9 +121,8 @@ class Results:
                     advice += ", or pass --mixed to take the earlier results"
                 raise InputError(f"{cause}: {advice}")
             log.warning("%s, so %d of %d videos have gaps", cause, len(missing), len(names))
-        taken = (
-            name for name in names if name not in missing or (name in unfinished and self.only_lacks_additions(name))
-        )
+        still_current = {name for name in unfinished if self.only_lacks_additions(name)}
+        taken = (name for name in names if name not in missing or name in still_current)
         kept = replace(self, stored={name: self.stored[name] for name in taken}, due={})
         if not mixed and (mixture := kept.mixture()):
             raise InputError(f"in {self.folder}, {mixture}: run them all the same way, or pass --mixed")

@@ -4,10 +4,9 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from sayseg.errors import InputError
-from sayseg.pipeline.cache import DiskCache
+from sayseg.pipeline.cache import ReadOnlyCache
 from sayseg.pipeline.files import stamp_of
 from sayseg.pipeline.inputs.datasets.frame_folders import frame_files
 from sayseg.pipeline.outputs.records import VideoRecord
@@ -15,7 +14,7 @@ from sayseg.pipeline.video.finding import open_file
 from sayseg.pipeline.video.movie import Damaged
 from sayseg.pipeline.video.pictures import FrameFiles
 from sayseg.stages.picture_files import PICTURES
-from sayseg.stages.video import Origin, Picture, Video
+from sayseg.stages.video import Origin, Picture
 
 log = logging.getLogger(__name__)
 
@@ -44,21 +43,17 @@ def _unchanged(video: str, record: VideoRecord, wanted: str) -> Path | None:
 
 def _has_content(path: Path, digest: str | None) -> bool:
     """A copy has other times. A video's digest begins with that of its files."""
-    with TemporaryDirectory(prefix="sayseg-") as scratch, suppress(InputError):
+    with suppress(InputError):
         files = frame_files(path, None) if path.is_dir() else [path]
-        return (digest or "").startswith(DiskCache(Path(scratch)).digest(files))
+        return (digest or "").startswith(ReadOnlyCache().digest(files))
     return False
 
 
 def _read(name: str, path: Path, frames: Sequence[str]) -> Iterator[Picture]:
-    with TemporaryDirectory(prefix="sayseg-") as scratch:  # the run's own cache may be read-only
-        cache = DiskCache(Path(scratch))
-        video: Video
-        try:
-            video = (
-                FrameFiles(name, frame_files(path, frames), cache) if path.is_dir() else open_file(name, path, cache)
-            )
-        except Damaged as damaged:
-            video = damaged.intact
+    cache = ReadOnlyCache()  # the run's own may not be writable
+    try:
+        video = FrameFiles(name, frame_files(path, frames), cache) if path.is_dir() else open_file(name, path, cache)
+    except Damaged as damaged:
+        video = damaged.intact
     first = video.frames.index(frames[0])
     yield from video.read(range(first, first + len(frames)))

@@ -1,13 +1,12 @@
 """What the output folder keeps of each video for its own use. results.json and the report are made from this."""
 
-import hashlib
 import json
 from pathlib import Path, PureWindowsPath
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field, TypeAdapter
 
-from sayseg.pipeline.files import write_json
+from sayseg.pipeline.files import read_own_json, write_json
 from sayseg.pipeline.outputs.layout import FOLDERS, FORMAT, SIGNATURE, require_known_format, state_path
 from sayseg.pipeline.outputs.records import DatasetLocation, VideoRecord, to_json
 
@@ -89,23 +88,4 @@ def write_stored(root: Path, stored: StoredVideo) -> None:
 
 
 def read_checksums(root: Path, video: str) -> Checksums | None:
-    try:
-        return _CHECKSUMS.validate_python(json.loads(state_path(root, "checksums", video).read_bytes()))
-    except FileNotFoundError, ValueError:
-        return None
-
-
-def checksum(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:16]
-
-
-def checksum_of(file: Path) -> str | None:
-    """Return None if there is nothing to lose: no file, or an empty one such as a power cut leaves."""
-    try:
-        with file.open("rb") as stream:
-            digest = hashlib.file_digest(stream, "sha256")
-            return digest.hexdigest()[:16] if stream.tell() else None
-    except FileNotFoundError, NotADirectoryError:
-        return None
-    except IsADirectoryError, PermissionError:
-        return "unreadable"
+    return read_own_json(state_path(root, "checksums", video), _CHECKSUMS.validate_python)

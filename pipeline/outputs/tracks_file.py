@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from sayseg.errors import InputError
+from sayseg.pipeline.files import checksum
 from sayseg.pipeline.outputs.layout import require_known_format, tracks_path
 from sayseg.pipeline.outputs.records import QueryRecord
-from sayseg.pipeline.outputs.stored import checksum
 from sayseg.stages.track import Track
 
 FORMAT = 1

@@ -5,7 +5,6 @@ the earlier result stands untouched, and from then on whoever opens the folder m
 """
 
 import errno
-import json
 import logging
 import os
 import shutil
@@ -16,19 +15,11 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from sayseg.pipeline.files import atomic_file, write_json
+from sayseg.pipeline.files import atomic_file, checksum_of, read_own_json, write_json
 from sayseg.pipeline.outputs.earlier_formats import infer_checksums, remove_ledger
 from sayseg.pipeline.outputs.layout import EDITED, STATE, script_path, state_path, video_lock
 from sayseg.pipeline.outputs.records import to_json
-from sayseg.pipeline.outputs.stored import (
-    Checksums,
-    Edit,
-    OutputPath,
-    StoredVideo,
-    checksum_of,
-    read_checksums,
-    write_stored,
-)
+from sayseg.pipeline.outputs.stored import Checksums, Edit, OutputPath, StoredVideo, read_checksums, write_stored
 
 _COMMIT = "commit.json"
 
@@ -66,11 +57,8 @@ def finish_all(root: Path) -> None:
 
 def moving(root: Path) -> list[str]:
     """Return the videos whose new files are committed, and not yet all in place."""
-    videos = []
-    for file in (root / STATE).glob(f"drafts/*/{_COMMIT}"):
-        with suppress(FileNotFoundError, ValueError):
-            videos.append(json.loads(file.read_bytes())["stored"]["name"])
-    return videos
+    commits = map(read_own_json, (root / STATE).glob(f"drafts/*/{_COMMIT}"))
+    return [decided["stored"]["name"] for decided in commits if decided]
 
 
 def is_moving(root: Path, video: str) -> bool:
@@ -122,12 +110,10 @@ def set_aside(root: Path, path: str) -> None:
 def _finish(root: Path, draft: Path) -> None:
     if not draft.exists():
         return
-    try:
-        decided = _Commit.model_validate(json.loads((draft / _COMMIT).read_bytes()))
-    except FileNotFoundError, ValueError:  # it was never committed, or a power cut emptied the file
-        shutil.rmtree(draft)
-    else:
+    if decided := read_own_json(draft / _COMMIT, _Commit.model_validate):
         _move_in(root, draft, decided)
+    else:  # it was never committed
+        shutil.rmtree(draft)
 
 
 def _move_in(root: Path, draft: Path, decided: _Commit) -> None:

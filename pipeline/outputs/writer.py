@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from sayseg.pipeline.cache import DiskCache
+from sayseg.pipeline.files import checksum_of
 from sayseg.pipeline.outputs.adding import kept_queries
 from sayseg.pipeline.outputs.answer import Answer
 from sayseg.pipeline.outputs.layout import mask_path, overlay_path, tracks_path
@@ -19,7 +20,7 @@ from sayseg.pipeline.outputs.replaced import replaced
 from sayseg.pipeline.outputs.report.frame_scores import OpenDatasets
 from sayseg.pipeline.outputs.report.scores import needs_scores, rescore
 from sayseg.pipeline.outputs.report.stills import write_stills
-from sayseg.pipeline.outputs.stored import StoredVideo, checksum_of, stored_of, write_stored
+from sayseg.pipeline.outputs.stored import StoredVideo, stored_of, write_stored
 from sayseg.pipeline.outputs.tracks_file import TracksFile
 from sayseg.pipeline.outputs.transaction import commit, drafting, is_moving, locked
 from sayseg.pipeline.video.finding import Job

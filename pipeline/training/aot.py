@@ -151,11 +151,11 @@ def _random_crop(videos: Sequence[LabelledVideo], settings: Settings, device: st
     return None
 
 
-def _shuffled(labels: Tensor, capacity: int) -> Tensor:
+def _shuffled(labels: Tensor, most: int) -> Tensor:
     """Give the first frame's objects random identities. The rest, and those that come later, count as background."""
     objects = labels[0].unique().long()
     objects = objects[(objects > 0) & (objects != VOID)]
-    objects = objects[torch.randperm(len(objects))[:capacity]]
+    objects = objects[torch.randperm(len(objects))[:most]]
     identities = torch.zeros(VOID + 1, dtype=torch.int64, device=labels.device)
-    identities[objects], identities[VOID] = 1 + torch.randperm(capacity)[: len(objects)].to(labels.device), VOID
+    identities[objects], identities[VOID] = 1 + torch.randperm(most)[: len(objects)].to(labels.device), VOID
     return identities[labels.long()]

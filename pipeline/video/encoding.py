@@ -67,9 +67,8 @@ def write_movie(
             offset = start_offset(source, origin)
             for track in sound_tracks(source):
                 own = stack.enter_context(av.open(origin.file.absolute()))  # each track is read at its own pace
-                sounds.append(
-                    Soundtrack(own, track, container, codec.sound, origin.seconds - offset, offset + times[-1])
-                )
+                shift, end = origin.seconds - offset, offset + times[-1]
+                sounds.append(Soundtrack(own, track, container, codec.sound, shift, end))
         ticks = [round((offset + time) / _TICK) for time in times]
         durations, converter = iter(np.diff(ticks).tolist()), VideoReformatter()
 

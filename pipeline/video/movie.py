@@ -25,16 +25,15 @@ class Damaged(InputError):
         """The frames before the damage."""
 
 
-class Movie:
+class Movie(Video):
     def __init__(self, name: str, file: Path, cache: Cache) -> None:
         self.name, self._file, content = name, file, cache.digest([file])
         stored = cache.get_or_compute("videos", ["movie", _PROBE_VERSION, content], lambda: vars(probe(file)))
         self._info = found = VideoInfo(**stored)
         self._is_hdr = found.transfer in (HLG, PQ)
         self.digest = f"{content} tone-mapped" if self._is_hdr else content
-        self.frames: Sequence[str] = numbered(len(found.marks))
-        self.all_frames: Sequence[str] = self.frames
-        self.times: Sequence[float] = found.times
+        self.frames = numbered(len(found.marks))
+        self.times = found.times
         self.origin = None if found.is_plain else Origin(file, found.start)
         width, height = found.stretched
         self.size = (height, width) if found.matrix[0] else (width, height)

@@ -16,7 +16,7 @@ from sayseg.pipeline.video.probe import opened as opened_as_video
 from sayseg.pipeline.video.tone_mapping import HLG, PQ, tone_mapped
 from sayseg.stages.picture_files import Levels, as_rgb, displayed_size, extremes_of, levels_for, opened
 from sayseg.stages.step import Cache
-from sayseg.stages.video import Origin, Picture, numbered
+from sayseg.stages.video import Picture, Video, numbered
 
 _VERSION = 2
 _RATE = 12  # pictures carry no timing; this lies between full-rate frames and the benchmarks' every fifth
@@ -24,14 +24,11 @@ _WITH_FRAMES = "AVIF", "PNG", "TIFF", "WEBP"  # the further pictures in a JPEG o
 _PREVIEW = 1  # the flag of a TIFF page that is a smaller copy of another
 
 
-class FrameFiles:
-    origin: Origin | None = None
-
+class FrameFiles(Video):
     def __init__(self, name: str, files: Sequence[Path], cache: Cache) -> None:
         self.name, self._files = name, files
-        self.frames: Sequence[str] = [file.stem for file in files]
-        self.all_frames: Sequence[str] = self.frames
-        self.times: Sequence[float] = _steady(len(files))
+        self.frames = [file.stem for file in files]
+        self.times = _steady(len(files))
         seen: dict[str, Path] = {}
         for file in files:
             if (twin := seen.setdefault(file.stem.casefold(), file)) != file:
@@ -63,19 +60,16 @@ class FrameFiles:
         return *size, _ends(extremes), is_hdr
 
 
-class Animation:
+class Animation(Video):
     """An animated WebP, PNG or AVIF, or a TIFF with several pages."""
-
-    origin: Origin | None = None
 
     def __init__(self, name: str, file: Path, cache: Cache) -> None:
         self.name, self._file = name, file
         self.digest = f"{cache.digest([file])} animated"
         found = cache.get_or_compute("videos", ["animation", _VERSION, self.digest], self._measure)
         self._pages, self.size = found["pages"], (found["size"][0], found["size"][1])
-        self.frames: Sequence[str] = numbered(len(self._pages))
-        self.all_frames: Sequence[str] = self.frames
-        self.times: Sequence[float] = found["times"]
+        self.frames = numbered(len(self._pages))
+        self.times = found["times"]
         self._levels = levels_for(found["extremes"])
 
     def read(self, indices: Sequence[int]) -> Iterator[Picture]:
@@ -102,18 +96,15 @@ class Animation:
         return {"pages": pages, "size": size, "times": times, "extremes": _ends(extremes)}
 
 
-class FrameArray:
-    origin: Origin | None = None
-
+class FrameArray(Video):
     def __init__(self, name: str, array: Picture) -> None:
         if array.dtype != np.uint8 or array.ndim not in (3, 4) or array.shape[-1] != 3 or not array.size:
             raise UsageError(f"frames must be uint8 RGB, (T, H, W, 3) or (H, W, 3), not {array.dtype} {array.shape}")
         length, height, width, _ = (array := array if array.ndim == 4 else array[None]).shape
         require_within_limits("the array", height, width, length)
         self.name, self._array = name, np.ascontiguousarray(array)
-        self.frames: Sequence[str] = numbered(length)
-        self.all_frames: Sequence[str] = self.frames
-        self.times: Sequence[float] = _steady(length)
+        self.frames = numbered(length)
+        self.times = _steady(length)
         self.size = (height, width)
         self.digest = f"{height}x{width} {hashlib.sha256(self._array.data).hexdigest()}"
 

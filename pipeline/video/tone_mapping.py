@@ -21,7 +21,7 @@ _HLG_GAMMA = 1.2  # what a display with that peak applies to luminance
 _KNEE = 0.7  # of white. Darker light is kept as it is, and all that is brighter is squeezed in above it
 _DISPLAY_GAMMA = 2.4
 _LEVELS = 65_535
-_BAND = 1 << 15  # pixels at a time, which fit a processor's cache
+_BAND = 1 << 15  # pixels at a time, which fit the CPU's cache
 
 _LUMINANCE = np.array([[0.2627, 0.6780, 0.0593]])
 _TO_BT709 = np.array([[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]])

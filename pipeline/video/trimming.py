@@ -54,20 +54,21 @@ def trimmed(whole: Video, kept: range) -> Video:
     return whole if len(kept) == len(whole.frames) else _Part(whole, kept)
 
 
-class _Part:
+class _Part(Video):
     """Its frames keep their names."""
 
+    whole: Video
+
     def __init__(self, whole: Video, kept: range) -> None:
-        self._whole, self._kept, self.name, self.size = whole, kept, whole.name, whole.size
-        self.frames: Sequence[str] = whole.frames[kept.start : kept.stop]
-        self.all_frames = whole.all_frames
+        self.whole, self._kept, self.name, self.size = whole, kept, whole.name, whole.size
+        self.frames = whole.frames[kept.start : kept.stop]
         skipped = whole.times[kept.start]
-        self.times: Sequence[float] = [time - skipped for time in whole.times[kept.start : kept.stop + 1]]
+        self.times = [time - skipped for time in whole.times[kept.start : kept.stop + 1]]
         self.digest = f"{whole.digest} {kept.start}:{kept.stop}"
         self.origin = whole.origin and Origin(whole.origin.file, whole.origin.seconds + skipped, kept.start)
 
     def read(self, indices: Sequence[int]) -> Iterator[Picture]:
-        return self._whole.read([self._kept[index] for index in indices])
+        return self.whole.read([self._kept[index] for index in indices])
 
 
 def _moment(given: Moment | str) -> Moment:

@@ -1,10 +1,10 @@
 """Listening to a recording, whichever model does it. Results are cached, to serve any number of videos."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 from sayseg.errors import InputError
-from sayseg.stages.listen.audio import RATE, Speech
+from sayseg.stages.listen.audio import RATE
 from sayseg.stages.listen.recognition import Recognition
 from sayseg.stages.listen.recording import Recording
 from sayseg.stages.runtime import Runtime
@@ -18,20 +18,8 @@ _VERSION = 2
 _LONGEST_SPEECH = 29  # seconds: within Whisper's window, and far more words than a text model reads
 
 
-class Recogniser(Protocol):
-    def hear(self, speech: Speech) -> Recognition | None:
-        """Return None if the sound is not speech."""
-        ...
-
-
 def cache_key(listener: str, recording: Recording, cache: Cache) -> Any:
     return [_VERSION, str(LISTENERS[listener]), recording.cache_key(cache)]
-
-
-def transcript(listener: str, recording: Recording, cache: Cache, runtime: Runtime) -> str:
-    """Return what a recording says, or nothing if nobody speaks."""
-    heard = recognise(listener, recording, cache, runtime)
-    return next(iter(heard.hypotheses)) if heard else ""
 
 
 def recognise(listener: str, recording: Recording, cache: Cache, runtime: Runtime) -> Recognition | None:
@@ -59,7 +47,7 @@ def _listen(listener: str, recording: Recording, cache: Cache, runtime: Runtime)
         return None
     if len(speech.sound) > _LONGEST_SPEECH * RATE:
         raise InputError(f"{recording.file} holds over {_LONGEST_SPEECH} s of speech: cut it down to the query")
-    back_end: Callable[..., Recogniser] = WhisperRecogniser if listener in WHISPER else Wav2Vec2
+    back_end: Callable[..., WhisperRecogniser | Wav2Vec2] = WhisperRecogniser if listener in WHISPER else Wav2Vec2
     recogniser = runtime.load(back_end, LISTENERS[listener])
     with runtime.computing():
         return recogniser.hear(speech)

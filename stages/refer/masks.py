@@ -70,7 +70,7 @@ class GivenMasks(Step, frozen=True):
 
 def _matched(folder: Path, video: Video) -> MaskFiles:
     """The files are matched with the whole video, so that --start and --end do not change which frame each means."""
-    frames = video.all_frames
+    frames = (video.whole or video).frames
     if (matched := match_masks(folder, frames)).doubt:
         raise InputError(
             f"the masks in {folder} {matched.doubt}: give one for every frame, "

@@ -67,9 +67,8 @@ class Refer(Step, frozen=True):
         """Return what was perhaps said, with log probabilities, the likeliest first. A typed query has none."""
         if query.recording is None:
             return {}
-        return listener.require_speech(
-            self._listener, self._recording(query), context.cache, context.runtime
-        ).hypotheses
+        recording = self._recording(query)
+        return listener.require_speech(self._listener, recording, context.cache, context.runtime).hypotheses
 
     def bridged(self, context: StepContext, query: Query, encoder: Callable[[], TextEncoder]) -> BridgedQuery | None:
         """Return what the bridge makes of a query, or None if it is typed or the step listens with a recogniser."""

@@ -17,9 +17,8 @@ _THANKS = re.compile(r"(?: (?:please|for me|thanks|thank you))+$")
 
 def description(text: str) -> str:
     """Return the part that describes the object, in lower case, without the polite request or punctuation around it."""
-    plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split()).replace(
-        "\N{RIGHT SINGLE QUOTATION MARK}", "'"
-    )
+    plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    plain = plain.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
     if not (words := list(_WORD.finditer(plain))):
         raise InputError(f"the query {text!r} has no words")
     asked = _REQUEST.sub("", " ".join(word[0] for word in words))

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from sayseg.errors import UsageError
-from sayseg.pipeline.cli.shared import Device, Precision, Split, exit_on_error
+from sayseg.pipeline.cli.shared import Device, Precision, Split
 from sayseg.pipeline.cli.train import shared
 
 
@@ -44,39 +44,38 @@ def bridge(
     precision: Precision = "float32",
 ) -> None:
     """Train STBridge: noisy speech into a frozen referrer's text space. The defaults are the paper's."""
-    with exit_on_error():
-        shared.require_extra(*["piper_tts"] * (speech_dir is None))
-        from sayseg.pipeline.cache import DiskCache
-        from sayseg.pipeline.inputs.datasets.find import open_dataset
-        from sayseg.pipeline.training.bridge import Architecture, BridgeTask
-        from sayseg.pipeline.training.bridge_setup import frozen_referrer, load_utterances
-        from sayseg.pipeline.training.recordings import AugmentedSpeech
-        from sayseg.pipeline.training.trainer import Schedule, TrainingConfig, train, work_folder
-        from sayseg.stages.listen.listener import LISTENERS
-        from sayseg.stages.listen.noise import noise_files
-        from sayseg.stages.runtime import Runtime
-        from sayseg.weights.catalogue import BRIDGES
+    shared.require_extra(*["piper_tts"] * (speech_dir is None))
+    from sayseg.pipeline.cache import DiskCache
+    from sayseg.pipeline.inputs.datasets.find import open_dataset
+    from sayseg.pipeline.training.bridge import Architecture, BridgeTask
+    from sayseg.pipeline.training.bridge_setup import frozen_referrer, load_utterances
+    from sayseg.pipeline.training.recordings import AugmentedSpeech
+    from sayseg.pipeline.training.trainer import Schedule, TrainingConfig, train, work_folder
+    from sayseg.stages.listen.listener import LISTENERS
+    from sayseg.stages.listen.noise import noise_files
+    from sayseg.stages.runtime import Runtime
+    from sayseg.weights.catalogue import BRIDGES
 
-        if speech_dir and not data:
-            raise UsageError("--speech-dir needs --data, for the recordings' sentences")
-        if ear not in LISTENERS:
-            raise UsageError(f"--ear {ear} is none of {', '.join(LISTENERS)}")
-        dataset = open_dataset(data, split) if data else None
-        speech = AugmentedSpeech(
-            utterances=load_utterances(dataset or sentences, speech_dir),
-            variants=takes,
-            voices=voice or ["en_US-john-medium", "en_GB-cori-high"],
-            noises=noise_files(noise),
-            snr=snr,
-            cache=DiskCache(cache or work_folder(out) / "cache"),
-        )
-        shipped = BRIDGES["siglip" if refer == "zeroshot" else "roberta"]
-        start_file = shipped if start == "stbridge" else Path(start) if start else None
-        architecture = Architecture(speech_encoder=ear, adjusts=nsa, suppresses=sjs, start=start_file)
+    if speech_dir and not data:
+        raise UsageError("--speech-dir needs --data, for the recordings' sentences")
+    if ear not in LISTENERS:
+        raise UsageError(f"--ear {ear} is none of {', '.join(LISTENERS)}")
+    dataset = open_dataset(data, split) if data else None
+    speech = AugmentedSpeech(
+        utterances=load_utterances(dataset or sentences, speech_dir),
+        variants=takes,
+        voices=voice or ["en_US-john-medium", "en_GB-cori-high"],
+        noises=noise_files(noise),
+        snr=snr,
+        cache=DiskCache(cache or work_folder(out) / "cache"),
+    )
+    shipped = BRIDGES["siglip" if refer == "zeroshot" else "roberta"]
+    start_file = shipped if start == "stbridge" else Path(start) if start else None
+    architecture = Architecture(speech_encoder=ear, adjusts=nsa, suppresses=sjs, start=start_file)
 
-        def task(runtime: Runtime) -> BridgeTask:
-            encoder, loss = frozen_referrer(refer, dataset, speech.cache, runtime, frames=frames, short_side=short_side)
-            return BridgeTask(speech, encoder, loss, architecture, runtime)
+    def task(runtime: Runtime) -> BridgeTask:
+        encoder, loss = frozen_referrer(refer, dataset, speech.cache, runtime, frames=frames, short_side=short_side)
+        return BridgeTask(speech, encoder, loss, architecture, runtime)
 
-        config = TrainingConfig(Schedule(rate, cosine=decay), epochs=epochs, batch_size=batch, seed=seed)
-        train(task, config, out, Runtime(device, precision), workers)
+    config = TrainingConfig(Schedule(rate, cosine=decay), epochs=epochs, batch_size=batch, seed=seed)
+    train(task, config, out, Runtime(device, precision), workers)

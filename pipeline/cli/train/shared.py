@@ -14,7 +14,6 @@ Start = Annotated[
 ]
 Backbone = Annotated[str, Option(metavar="NAME", help="resnet50, mobilenet, swin-b and others, pretrained; or tiny.")]
 Small = Annotated[bool, Option("--small", help="A network 64 wide, for experiments on a CPU.")]
-Only = Annotated[list[str] | None, Option(metavar="NAME", help="Just these videos. Takes * and ?.")]
 ShortSide = Annotated[int | None, Option(min=32, help="Of the frames that ReferFormer sees. [default: its own]")]
 Frames = Annotated[int, Option(min=1, help="In a clip.")]
 Batch = Annotated[int, Option(min=1, help="Clips in a step, over all processes.")]

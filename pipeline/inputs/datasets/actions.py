@@ -57,9 +57,8 @@ class A2d(Dataset):
                 instances, masks = np.ravel(stored["instance"]), np.asarray(stored["reMask"])
         except (OSError, KeyError) as error:
             raise InputError(f"{file} cannot be read as an annotation: {error}") from error
-        by_object = {
-            str(int(n)): x.T > 0 for n, x in zip(instances, masks.reshape(-1, *masks.shape[-2:]), strict=False)
-        }
+        masks = masks.reshape(-1, *masks.shape[-2:])
+        by_object = {str(int(number)): mask.T > 0 for number, mask in zip(instances, masks, strict=False)}
         said = self.videos[video].expressions
         return Truth({id_: by_object[str(e.obj_id)] for id_, e in said.items() if str(e.obj_id) in by_object})
 
@@ -111,10 +110,8 @@ def _a2d(root: Path, flag: str) -> Dataset:
 
 def _jhmdb(root: Path) -> Dataset:
     listing, homes = root / "jhmdb_annotation.txt", {home.name: home for home in root.glob("Rename_Images/*/*/")}
-    rows = [*_rows(listing, 2)][1:]
-    listed = {
-        video: VideoEntry(expressions={"0": Expression(exp=",".join(words), obj_id="1")}) for video, *words in rows
-    }
+    sentences = {video: ",".join(words) for video, *words in [*_rows(listing, 2)][1:]}
+    listed = {name: VideoEntry(expressions={"0": Expression(exp=text, obj_id="1")}) for name, text in sentences.items()}
     sampled: dict[str, set[str]] | None = None
     if (samples := root / "jhmdb_sentences_samples_metadata.json").is_file():
         sampled = defaultdict(set)

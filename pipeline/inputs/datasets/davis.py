@@ -32,9 +32,8 @@ def _open(listing: Path) -> Dataset:
     places = [folder for near in (home, home.parent) for folder in (near, *sorted(near.glob("*/")))]
     if not (texts := next((folder for folder in places if (folder / _SENTENCES[0]).is_file()), None)):
         listed = {name: _objects(annotations / name) for name in names}
-        return FrameFolderDataset(
-            on_disk(listed, folders(pictures), listing, pictures), "davis-semi", ["davis"], pictures, annotations
-        )
+        videos = on_disk(listed, folders(pictures), listing, pictures)
+        return FrameFolderDataset(videos, "davis-semi", ["davis"], pictures, annotations)
     said: dict[str, list[Expression]] = defaultdict(list)
     for name in _SENTENCES:
         for video, expression in _read(texts / name):

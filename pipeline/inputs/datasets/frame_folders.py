@@ -57,9 +57,8 @@ class FrameFolderDataset(Dataset):
 
 def frame_files(folder: Path, frames: Sequence[str] | None) -> list[Path]:
     """Return the frames that a data set lists, or all in the folder if it lists none."""
-    files = {
-        file.stem: file for file in (visible(folder) if folder.is_dir() else []) if file.suffix.lower() in PICTURES
-    }
+    entries = visible(folder) if folder.is_dir() else []
+    files = {file.stem: file for file in entries if file.suffix.lower() in PICTURES}
     if missing := [frame for frame in frames or () if frame not in files]:
         raise InputError(f"{folder} lacks {len(missing)} of its listed frames, such as {missing[0]}")
     if not files:

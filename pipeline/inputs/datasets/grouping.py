@@ -14,13 +14,12 @@ def grouped(dataset: Dataset, grouping: Grouping) -> list[Job]:
     """Return the data set's jobs, with targets. It declares none itself."""
     if grouping == "declared":
         return dataset.jobs()
-    targets = _by_object if grouping == "obj_id" else _in_pairs
-    return [
-        replace(
-            job, queries=[replace(q, target=t) for q, t in zip(job.queries, targets(dataset, job.name), strict=True)]
-        )
-        for job in dataset.jobs()
-    ]
+    targets_of = _by_object if grouping == "obj_id" else _in_pairs
+    jobs = []
+    for job in dataset.jobs():
+        targets = zip(job.queries, targets_of(dataset, job.name), strict=True)
+        jobs.append(replace(job, queries=[replace(query, target=target) for query, target in targets]))
+    return jobs
 
 
 def _by_object(dataset: Dataset, video: str) -> list[str]:

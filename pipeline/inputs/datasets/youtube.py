@@ -36,9 +36,8 @@ def splits(root: Path) -> dict[str, Callable[[], Dataset]]:
     whole = root.resolve()
     if own := [*sorted(root.glob(_META)), *sorted(whole.parent.joinpath("meta_expressions", whole.name).glob(_META))]:
         return {whole.name: partial(_open, root, own[-1])}
-    listed = {
-        file.parent.name: (root / file.parent.name, file) for file in sorted(root.glob(f"meta_expressions/*/{_META}"))
-    }
+    apart = sorted(root.glob(f"meta_expressions/*/{_META}"))
+    listed = {file.parent.name: (root / file.parent.name, file) for file in apart}
     beside = sorted(root.glob(f"*/{_META}"))
     listed |= {file.parent.name: (file.parent, file) for file in beside if (file.parent / "JPEGImages").is_dir()}
     # The expressions of every split come in one download, and the frames in one download each.
@@ -52,9 +51,8 @@ def splits(root: Path) -> dict[str, Callable[[], Dataset]]:
 def _open(folder: Path, meta: Path, avos: Path | None = None) -> Dataset:
     listed, homes = read_json(meta, _Meta).videos, (folder / "JPEGImages", folder / "Annotations")
     if avos:
-        chosen = {
-            clip.file_names[0].partition("/")[0] for clip in read_json(avos, _AvosSplit).videos if clip.file_names
-        }
+        clips = read_json(avos, _AvosSplit).videos
+        chosen = {clip.file_names[0].partition("/")[0] for clip in clips if clip.file_names}
         listed = {name: entry for name, entry in listed.items() if name in chosen}
     videos = on_disk(listed, folders(*homes), avos or meta, homes[0])
     expressions = [expression for entry in videos.values() for expression in entry.expressions.values()]

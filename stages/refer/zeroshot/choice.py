@@ -95,10 +95,8 @@ class Choice:
         return masks, ({"heard": interpretation.heard} if interpretation.heard else {}) | {"candidates": listed}
 
     def _likeness(self, meaning: Meaning) -> float:
-        each = (
-            float(likeness(meaning, proposals, self._embed).max()) for proposals in self.candidates.by_frame.values()
-        )
-        return max(each, default=-math.inf)
+        by_frame = self.candidates.by_frame.values()
+        return max((float(likeness(meaning, each, self._embed).max()) for each in by_frame), default=-math.inf)
 
     def _presence(self, meaning: Meaning) -> float:
         if not (by_frame := self.candidates.by_frame.values()):
@@ -111,30 +109,22 @@ class Choice:
 
     def _scores(self, interpretation: Interpretation) -> dict[int, Any]:
         """Log odds of the reading together with each proposal."""
-        scores = {}
+        meaning, scores = interpretation.meaning, {}
         for index, proposals in self.candidates.by_frame.items():
-            cues = picking_cues(interpretation.meaning, proposals, self._embed)
+            cues = picking_cues(meaning, proposals, self._embed)
             if self.candidates.labelled:
                 scores[index] = weighed(cues, WEIGHTS)
             else:
-                scores[index] = weighed(cues, _UNLABELLED) + 2 * likeness(
-                    interpretation.meaning, proposals, self._embed
-                )
+                scores[index] = weighed(cues, _UNLABELLED) + 2 * likeness(meaning, proposals, self._embed)
         return {index: each + interpretation.log_odds for index, each in scores.items()}
 
     def _total(self, tracklet: Tracklet, scores: Mapping[int, Any], background: Callable[[], Sequence[Point]]) -> float:
         total = _SOFTNESS * np.logaddexp.reduce([scores[index][place] / _SOFTNESS for index, place in tracklet.items()])
         if len(tracklet) > 1 and (motion := self._interpretations[0].meaning.sentence.motion):
-            by_frame, path = self.candidates.by_frame, background()
-            at = {
-                n: np.subtract((by_frame[n].x[place], by_frame[n].y[place]), path[n]) for n, place in tracklet.items()
-            }
+            frames, by_frame, path = self.candidates.frames, self.candidates.by_frame, background()
+            at = {n: np.subtract((by_frame[n].x[own], by_frame[n].y[own]), path[n]) for n, own in tracklet.items()}
             # Across a gap it may have left, and come back from anywhere.
-            steps = [
-                at[n] - at[m]
-                for m, n in pairwise(at)
-                if self.candidates.frames[bisect_left(self.candidates.frames, n) - 1] == m
-            ]
+            steps = [at[n] - at[m] for m, n in pairwise(at) if frames[bisect_left(frames, n) - 1] == m]
             total += _MOTION * fits_motion(motion, steps)
         return float(total)
 

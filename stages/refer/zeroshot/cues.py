@@ -76,9 +76,8 @@ def looks(meaning: Meaning, proposals: FrameProposals, embed: Embed) -> Cues:
         "cropped": proposals.cropped @ meaning.whole,
         "head": proposals.alone @ meaning.head,
         "label": labels @ meaning.head,
-        "typical": ((proposals.alone + proposals.cropped) * labels).sum(
-            1
-        ),  # a clear specimen suits any sentence on its kind
+        # A clear specimen suits any sentence on its kind.
+        "typical": ((proposals.alone + proposals.cropped) * labels).sum(1),
         "kind": proposals.of_kind(sentence.kind),
         "family": proposals.of_family(sentence.kind),
         "certainty": proposals.certainty,
@@ -89,9 +88,8 @@ def looks(meaning: Meaning, proposals: FrameProposals, embed: Embed) -> Cues:
         leaning = (proposals.alone + proposals.cropped) @ (embed("a man") - embed("a woman")) / 2
         cues["sex"] = -np.logaddexp(0, -SHARPNESS * sex * leaning)
     if sentence.colour:
-        cues["colour"] = colours(proposals, embed, sentence.kind.labels == {"person"})[
-            :, COLOURS.index(sentence.colour)
-        ]
+        is_person = sentence.kind.labels == {"person"}
+        cues["colour"] = colours(proposals, embed, is_person)[:, COLOURS.index(sentence.colour)]
     return cues
 
 

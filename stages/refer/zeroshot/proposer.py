@@ -51,9 +51,8 @@ def propose_others(picture: Picture, known: Sequence[Mask], segmenter: str, runt
 
 
 def _embedded(siglip: Siglip, pairs: Sequence[tuple[Picture, Picture]]) -> list[Embedding]:
-    return (
-        [*siglip.embed_pictures([view for pair in pairs for view in pair]).reshape(len(pairs), 2, -1)] if pairs else []
-    )
+    views = [view for pair in pairs for view in pair]
+    return [*siglip.embed_pictures(views).reshape(len(pairs), 2, -1)] if pairs else []
 
 
 def _mask(outline: Prediction, picture: Picture) -> Mask | None:

@@ -81,11 +81,8 @@ class ZeroShot(Refer, frozen=True):
     def run(self, context: StepContext, queries: Sequence[Query]) -> Iterator[tuple[Query, Track | InputError]]:
         embed, video = phrase_embedder(context.cache, context.runtime), context.video
         candidates = cache(partial(self.candidates, context, embed))
-        background = cache(
-            lambda: context.cache.get_or_compute(
-                "videos", ["background", 2, video.digest], partial(background_path, video)
-            )
-        )
+        key = ["background", 2, video.digest]
+        background = cache(lambda: context.cache.get_or_compute("videos", key, partial(background_path, video)))
         for query in queries:
             if isinstance(interpretations := attempt(partial(self._understand, embed), context, query), InputError):
                 yield query, interpretations
@@ -126,9 +123,8 @@ class ZeroShot(Refer, frozen=True):
             key = [self._proposer, context.runtime.identity, context.video.digest, index]
             stored = context.cache.get_or_compute("proposals", key, partial(detected, index))
             if not labelled:
-                stored = stored + context.cache.get_or_compute(
-                    "proposals", ["others", key], partial(others, index, stored)
-                )
+                more = context.cache.get_or_compute("proposals", ["others", key], partial(others, index, stored))
+                stored = stored + more
             if stored:
                 by_frame[index] = FrameProposals([*map(Proposal.from_json, stored)])
         return Candidates(frames, by_frame, associate(frames, by_frame, embed), labelled)
