@@ -2,7 +2,6 @@
 
 import json
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -58,14 +57,22 @@ class Still:
     def encode(self, picture):
         return None
 
-    def follow(self, frame, seed):
-        return SimpleNamespace(step=lambda _: Mask.encode(seed, 0.5), save=bytes)
+    def new_tracker(self):
+        return Still()
+
+    def step(self, frame, prompt=None):
+        if prompt is not None:
+            self.mask = Mask.encode(prompt, 0.5)
+        return self.mask
+
+    def save(self):
+        return None
 
 
 @pytest.fixture
 def random_models(monkeypatch):
     """The recipe with random masks for referrers, each surest of another frame, and a tracker that holds still."""
-    monkeypatch.setattr(AotPropagate, "tracker", lambda *_: Still())
+    monkeypatch.setattr(AotPropagate, "tracking_model", lambda *_: Still())
     monkeypatch.setattr(AotPropagate, "identity", lambda *_: "still")
     monkeypatch.setattr(AotPropagate, "check", lambda _: None)
     save_dataset("set", videos=["a"])
