@@ -53,7 +53,7 @@ class StepContext:
     """Takes how much of the step's work is done, and how much there is."""
 
 
-class Step(BaseModel, ABC, frozen=True, extra="forbid"):
+class Step(BaseModel, ABC, frozen=True, extra="forbid", defer_build=True):
     """A step's fields are its settings, as a recipe spells them."""
 
     version: ClassVar[int]
