@@ -4,6 +4,7 @@ import hashlib
 import importlib
 import json
 import logging
+import os
 import re
 import sys
 import traceback
@@ -115,7 +116,7 @@ def _import_class(module_name: str, class_name: str, folder: Path) -> tuple[Any,
     """Return the class and its version. The folder then stays last on the path, for the module's own late imports."""
     sys.path.insert(0, str(folder))
     try:
-        module, digest = _import_current(module_name)
+        module, digest = _import_current(module_name, folder)
     except Exception as error:
         if not isinstance(error, ModuleNotFoundError):
             log.exception("importing %s failed", module_name)
@@ -130,13 +131,13 @@ def _import_class(module_name: str, class_name: str, folder: Path) -> tuple[Any,
     return model_class, f"{version}+{digest[:8]}"
 
 
-def _import_current(name: str) -> tuple[Any, str]:
+def _import_current(name: str, folder: Path) -> tuple[Any, str]:
     """Import a module anew if its file has changed, so that the hash always describes the code that runs."""
     if name in sys.modules and name not in _imported:  # the user's program imported it, and keeps control of it
-        return sys.modules[name], _digest(getattr(sys.modules[name], "__file__", None))
+        return sys.modules[name], _digest(getattr(sys.modules[name], "__file__", None), folder)
     importlib.invalidate_caches()
     earlier, spec = sys.modules.pop(name, None), find_spec(name)
-    digest = _digest(spec.origin if spec else None)
+    digest = _digest(spec.origin if spec else None, folder)
     if earlier and _imported[name] == digest:
         sys.modules[name] = earlier
     elif earlier and spec and spec.cached:
@@ -145,5 +146,9 @@ def _import_current(name: str) -> tuple[Any, str]:
     return importlib.import_module(name), digest
 
 
-def _digest(file: str | None) -> str:
-    return hashlib.sha256(Path(file).read_bytes() if file and Path(file).is_file() else b"").hexdigest()
+def _digest(file: str | None, folder: Path) -> str:
+    """A local file's place counts too, as copies in two experiments' folders may load other weights beside them."""
+    if not file or not Path(file).is_file():
+        return ""
+    place = os.fsencode(os.path.realpath(file)) if Path(file).is_relative_to(folder) else b""
+    return hashlib.sha256(place + Path(file).read_bytes()).hexdigest()

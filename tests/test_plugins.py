@@ -95,6 +95,15 @@ def test_an_edit_or_another_checkpoint_is_never_served_from_the_cache():
         assert sayseg.run(FRAMES, "it", recipe="r.toml", cache="cache")[0].confidence == confidence
 
 
+def test_copies_of_one_file_in_two_folders_are_two_models():
+    referrer("yield 0, FULL, float(os.path.basename(os.path.dirname(__file__)))")
+    for folder in "0.25", "0.75":
+        Path(folder).mkdir()
+        Path("mine.py").copy_into(folder)
+    steps = run(refer=["0.25/mine.py:Mine", "0.75/mine.py:Mine"])[0].steps
+    assert (steps["coarse-1"].confidence, steps["coarse-2"].confidence) == (0.25, 0.75)
+
+
 def test_frames_are_indexed_and_sliced_like_a_list_and_may_be_changed():
     save_movie("a.mp4", FRAMES)
     same = "np.array_equal([frames[-1], *frames[4::-2], *frames[:0]], [[*frames][n] for n in (5, 4, 2, 0)])"

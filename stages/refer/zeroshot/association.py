@@ -13,7 +13,7 @@ from sayseg.stages.refer.zeroshot.kinds import FAMILY_OF
 from sayseg.stages.refer.zeroshot.phrases import Embed
 
 Tracklet = dict[int, int]
-"""One object: by frame, its place in that frame's lineup."""
+"""One object: by frame, its place among that frame's proposals."""
 
 _LEAST, _FOR_A_GAP = 0.67, 0.2  # the affinity of a link, and how much more it needs if it skips a frame
 _REMEMBERED = 64  # objects that may yet come back: those seen last

@@ -138,6 +138,6 @@ class Choice:
 
 
 def _best_outline(proposals: FrameProposals, scores: Any, place: int) -> int:
-    """The detector may box an object and its parts too, and a chain may have followed a part."""
+    """The detector may box an object and its parts too, and a tracklet may have followed a part."""
     same = np.equal(proposals.labels, proposals.labels[place]) & (proposals.nesting[place] > _SHARED)
     return int(np.where(same, scores, -np.inf).argmax())
