@@ -123,7 +123,8 @@ def _import_class(module_name: str, class_name: str, folder: Path) -> tuple[Any,
         raise UsageError(f"cannot import {module_name} from {folder} or the installed packages: {error!r}") from error
     finally:
         sys.path.remove(str(folder))
-        sys.path += [] if str(folder) in sys.path else [str(folder)]
+        if str(folder) not in sys.path:
+            sys.path.append(str(folder))
     if (model_class := getattr(module, class_name, None)) is None:
         raise UsageError(f"{module} has no class {class_name}")
     if not isinstance(version := getattr(model_class, "version", None), int | str):
@@ -147,7 +148,10 @@ def _import_current(name: str, folder: Path) -> tuple[Any, str]:
 
 
 def _digest(file: str | None, folder: Path) -> str:
-    """A local file's place counts too, as copies in two experiments' folders may load other weights beside them."""
+    """A local file's place counts too, as copies in two experiments' folders may load other weights beside them.
+
+    An installed one's does not, since the nodes of a cluster may install it in different places.
+    """
     if not file or not Path(file).is_file():
         return ""
     place = os.fsencode(os.path.realpath(file)) if Path(file).is_relative_to(folder) else b""
