@@ -1,5 +1,6 @@
 """One frame's mask, run-length encoded."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -26,6 +27,14 @@ class Mask:
     @classmethod
     def empty(cls, size: tuple[int, int], confidence: float = 0.0) -> Self:
         return cls.encode(np.zeros(size, bool, order="F"), confidence)
+
+    @classmethod
+    def union(cls, size: tuple[int, int], masks: Sequence[Self]) -> Self:
+        """Return the pixels that are in any of the masks, with the highest confidence among them."""
+        if len(masks) <= 1:
+            return masks[0] if masks else cls.empty(size)
+        counts = coco.merge([mask._rle for mask in masks])["counts"].decode()
+        return cls(size, counts, max(mask.confidence for mask in masks))
 
     def decode(self) -> Pixels:
         return coco.decode(self._rle).view(bool)

@@ -1,6 +1,6 @@
 """A track: one query's masks through a video, and how they came about."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
@@ -10,25 +10,69 @@ import numpy as np
 
 from sayseg.stages.mask import Mask, Pixels
 
+UNLABELLED = "object"
+
+
+@dataclass(frozen=True)
+class Instance:
+    """One object of a track."""
+
+    id: int
+    """From 1. An object keeps its id from step to step."""
+    label: str
+    masks: Mapping[int, Mask]
+    """By frame index. An empty mask says that the object is not there. A frame that is left out says nothing."""
+    seeded_at: int | None = None
+    """The frame that it is tracked from, if a step has chosen one."""
+
+    @cached_property
+    def keyframe(self) -> int | None:
+        return _keyframe(self.masks, self.seeded_at)
+
 
 @dataclass(frozen=True)
 class Track:
     size: tuple[int, int]
     length: int
     masks: Mapping[int, Mask]
-    """By frame index. A frame that was not examined is left out, which differs from an empty mask."""
+    """The union of the objects, by frame index. A frame that was not examined is left out."""
     notes: Mapping[str, Any] = field(default_factory=dict)
     """What the step wants a person to know, as JSON: what was heard, the candidates that lost, a vote's count."""
     seeded_at: int | None = None
-    """The frame that a propagated track started from."""
+    """The frame that a propagated track started from. With several objects, it is the first object's."""
+    instances: Sequence[Instance] = ()
+    """The objects, if the step tells them apart."""
+    probability: float | None = None
+    """The calibrated chance that this answer is right, if the step knows it."""
+
+    @classmethod
+    def of_objects(
+        cls,
+        size: tuple[int, int],
+        length: int,
+        objects: Sequence[Instance],
+        examined: Iterable[int],
+        notes: Mapping[str, Any] | None = None,
+        probability: float | None = None,
+    ) -> Self:
+        """Return the track whose mask, on each examined frame, is the union of these objects."""
+        masks = {
+            index: Mask.union(size, [each.masks[index] for each in objects if index in each.masks])
+            for index in examined
+        }
+        seeded_at = objects[0].seeded_at if objects else None
+        return cls(size, length, masks, notes or {}, seeded_at, tuple(objects), probability)
+
+    @cached_property
+    def objects(self) -> Sequence[Instance]:
+        """A step that does not tell objects apart has found one, or none."""
+        if self.instances or not self.found:
+            return self.instances
+        return [Instance(1, UNLABELLED, self.masks, self.seeded_at)]
 
     @cached_property
     def keyframe(self) -> int | None:
-        """The seed, or else the most confident non-empty mask, ties going to the larger, then the earlier."""
-        if self.seeded_at is not None:
-            return self.seeded_at
-        ranked = [(mask.confidence, area, -index) for index, mask in self.masks.items() if (area := mask.area)]
-        return -max(ranked)[2] if ranked else None
+        return _keyframe(self.masks, self.seeded_at)
 
     @property
     def found(self) -> bool:
@@ -36,7 +80,9 @@ class Track:
 
     @property
     def confidence(self) -> float:
-        """The keyframe's, or 0 if there is none."""
+        """The probability. Without one it is the confidence of the keyframe's mask, or 0 if there is no keyframe."""
+        if self.probability is not None:
+            return self.probability
         return 0.0 if self.keyframe is None else self.masks[self.keyframe].confidence
 
     def pixels(self, index: int) -> Pixels:
@@ -52,21 +98,57 @@ class Track:
         """Return the track on a stretch of ``length`` frames in which its first frame has the index ``offset``."""
         if (offset, length) == (0, self.length):
             return self
-        masks = {index + offset: mask for index, mask in self.masks.items()}
-        seeded_at = None if self.seeded_at is None else self.seeded_at + offset
-        return replace(self, length=length, masks=masks, seeded_at=seeded_at)
+        instances = tuple(_shifted(each, offset) for each in self.instances)
+        return replace(_shifted(self, offset), length=length, instances=instances)
 
     def to_json(self) -> dict[str, Any]:
-        masks = map(self.masks.get, range(self.length))
+        objects = [
+            {
+                "id": each.id,
+                "label": each.label,
+                "seeded_at": each.seeded_at,
+                "masks": _masks_to_json(each.masks, self.length),
+            }
+            for each in self.instances
+        ]
         return {
             "size": list(self.size),
-            "masks": [mask and {"counts": mask.counts, "confidence": mask.confidence} for mask in masks],
+            "masks": _masks_to_json(self.masks, self.length),
             "seeded_at": self.seeded_at,
             "notes": dict(self.notes),
+            "objects": objects,
+            "probability": self.probability,
         }
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
         size = (data["size"][0], data["size"][1])
-        masks = {index: Mask(size, **mask) for index, mask in enumerate(data["masks"]) if mask}
-        return cls(size, len(data["masks"]), masks, data["notes"], data["seeded_at"])
+        instances = tuple(
+            Instance(each["id"], each["label"], _masks_from_json(each["masks"], size), each["seeded_at"])
+            for each in data.get("objects", ())
+        )
+        masks = _masks_from_json(data["masks"], size)
+        return cls(
+            size, len(data["masks"]), masks, data["notes"], data["seeded_at"], instances, data.get("probability")
+        )
+
+
+def _keyframe(masks: Mapping[int, Mask], seeded_at: int | None) -> int | None:
+    """The seed, or else the most confident non-empty mask, ties going to the larger, then the earlier."""
+    if seeded_at is not None:
+        return seeded_at
+    ranked = [(mask.confidence, area, -index) for index, mask in masks.items() if (area := mask.area)]
+    return -max(ranked)[2] if ranked else None
+
+
+def _shifted[T: (Track, Instance)](masked: T, offset: int) -> T:
+    masks = {index + offset: mask for index, mask in masked.masks.items()}
+    return replace(masked, masks=masks, seeded_at=None if masked.seeded_at is None else masked.seeded_at + offset)
+
+
+def _masks_to_json(masks: Mapping[int, Mask], length: int) -> list[Any]:
+    return [mask and {"counts": mask.counts, "confidence": mask.confidence} for mask in map(masks.get, range(length))]
+
+
+def _masks_from_json(entries: Sequence[Any], size: tuple[int, int]) -> dict[int, Mask]:
+    return {index: Mask(size, **mask) for index, mask in enumerate(entries) if mask}
