@@ -38,6 +38,16 @@ SAM2 = {
     "sam2.1-large": HubModel("facebook/sam2.1-hiera-large", "665f8e2ad61cf5f53d65644ff27c8ee525124610"),
 }
 
+_SMOLVLM_FILES = (*_NETWORK, "tokenizer.json")
+SMOLVLM = {
+    "smolvlm2-500m": HubModel(
+        "HuggingFaceTB/SmolVLM2-500M-Video-Instruct", "4cde9d208e19519c36917aa170fffc7e381aa0ad", _SMOLVLM_FILES
+    ),
+    "smolvlm2-256m": HubModel(
+        "HuggingFaceTB/SmolVLM2-256M-Video-Instruct", "9cda5c165b28c68a52e9bb542d2b89f0f6963709", _SMOLVLM_FILES
+    ),
+}
+
 WHISPER = {
     "whisper-tiny": HubModel("openai/whisper-tiny", "169d4a4341b33bc18d8881c4b69c2e104e1cc0af", _WHISPER_FILES),
     "whisper-tiny.en": HubModel("openai/whisper-tiny.en", "87c7102498dcde7456f24cfd30239ca606ed9063", _WHISPER_FILES),
