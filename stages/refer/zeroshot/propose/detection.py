@@ -1,0 +1,26 @@
+"""An object on one frame."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from sayseg.stages.mask import Mask
+from sayseg.stages.refer.zeroshot.boxes import Box
+
+
+@dataclass(frozen=True, eq=False)
+class Detection:
+    frame: int
+    box: Box
+    labels: Mapping[str, float]
+    """The likeliest classes, with their probabilities, the best first."""
+    mask: Mask | None = None
+    """If it was found as a mask, and not as a box."""
+
+    @property
+    def label(self) -> str:
+        return next(iter(self.labels))
+
+    @property
+    def score(self) -> float:
+        """The probability that it is an object at all."""
+        return sum(self.labels.values())

@@ -1,0 +1,1 @@
+"""Which objects fit the sentence, and how sure is that?"""
