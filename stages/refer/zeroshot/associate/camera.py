@@ -1,0 +1,58 @@
+"""How the camera moves, and where the video is cut."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Self
+
+import cv2
+import numpy as np
+
+from sayseg.stages.cuts import is_cut
+from sayseg.stages.refer.zeroshot.boxes import Array
+from sayseg.stages.step import StepContext
+from sayseg.stages.video import Picture, Video
+
+_VERSION = 3
+_SIDE = 192
+_POINTS = 12  # each way
+_AGREEMENT = 0.25  # of the median flow
+
+
+@dataclass(frozen=True)
+class Camera:
+    """Each array has a row for every frame."""
+
+    size: tuple[int, int]
+    times: Array
+    offsets: Array
+    """How far the background has slid since the first frame, across and down, in pixels."""
+    shots: Sequence[int]
+    """The number of cuts so far."""
+
+    @classmethod
+    def of(cls, context: StepContext) -> Self:
+        video = context.video
+        steps = context.cache.get_or_compute("videos", ["camera", _VERSION, video.digest], lambda: _steps(video))
+        offsets = np.cumsum([step or (0, 0) for step in steps], 0) * video.size[::-1]
+        shots = np.cumsum([step is None for step in steps]).tolist()
+        return cls(video.size, np.array(video.times[:-1]), offsets, shots)
+
+
+def _steps(video: Video) -> list[Any]:
+    """Return the background's slide onto each frame, in frame widths and heights, or None at a cut."""
+    pictures = video.read(range(len(video.frames)))
+    small = (np.asarray(cv2.resize(picture, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)) for picture in pictures)
+    return [[0, 0], *(None if is_cut(before, after) else _slide(before, after) for before, after in pairwise(small))]
+
+
+def _slide(before: Picture, after: Picture) -> list[float]:
+    """Return the median optical flow of a lattice of points."""
+    first, second = (cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in (before, after))
+    lattice = (np.mgrid[:_POINTS, :_POINTS].reshape(2, -1).T[:, None].astype(np.float32) + 0.5) * (_SIDE / _POINTS)
+    moved, followed, _ = cv2.calcOpticalFlowPyrLK(first, second, lattice, lattice.copy(), winSize=(15, 15))
+    flows = (moved - lattice)[:, 0]
+    median = np.median(flows, 0)
+    agrees = (followed[:, 0] == 1) & (np.hypot(*(flows - median).T) < _AGREEMENT * np.hypot(*median))
+    # On bare ground, or when the exposure changes, the points disagree. The camera is then taken to be still.
+    return (median / _SIDE).round(5).tolist() if agrees.mean() > 0.5 else [0, 0]
