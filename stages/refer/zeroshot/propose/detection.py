@@ -7,6 +7,10 @@ from sayseg.stages.mask import Mask
 from sayseg.stages.refer.zeroshot.boxes import Box
 
 
+SURE = 0.9
+"""Below this score, a detection is often a part of an object, a second box on one, or nothing."""
+
+
 @dataclass(frozen=True, eq=False)
 class Detection:
     frame: int
