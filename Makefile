@@ -25,4 +25,5 @@ lint: .venv/installed-extras
 
 .venv/installed-extras: .venv/installed
 	$(BIN)/pip install --quiet --editable ".[dev,ray,train]"
+	$(BIN)/pip install --quiet --no-deps --group trackeval
 	touch $@

@@ -14,7 +14,8 @@ from zipfile import BadZipFile, ZipFile
 from sayseg.errors import InputError
 from sayseg.pipeline.files import atomic_file, write_json
 
-FORMAT = 1
+FORMAT = 2
+_READABLE = 1, 2  # format 2 added keys to tracks, which Track.from_json fills in
 
 _KINDS = "devices|digests|hearings|noisy|phrases|progress|proposals|states|takes|tracks|videos"
 _ENTRY = re.compile(rf"({_KINDS})/([0-9a-f]{{2}})/\2[0-9a-f]{{30}}\.(?:json|wav|zip)")
@@ -35,7 +36,7 @@ class DiskCache:
         try:
             entry = json.loads(data := self.path(kind, key).read_bytes())
             check = zlib.crc32(data.partition(b'"value": ')[2].rstrip()[:-1])  # quicker than encoding it again
-            return entry["value"] if (entry["format"], entry["check"]) == (FORMAT, check) else None
+            return entry["value"] if entry["format"] in _READABLE and entry["check"] == check else None
         except FileNotFoundError, NotADirectoryError, ValueError, LookupError, TypeError:
             return None
 

@@ -20,18 +20,20 @@ if TYPE_CHECKING:
     from sayseg.pipeline.evaluation.submit import submit as submit
     from sayseg.pipeline.execution.batch import Progress as Progress
     from sayseg.pipeline.outputs.answer import Answer as Answer
+    from sayseg.pipeline.outputs.answer import FoundObject as FoundObject
     from sayseg.pipeline.outputs.exporting import export as export
     from sayseg.pipeline.outputs.publishing import report as report
     from sayseg.stages.query import Query as Query
     from sayseg.stages.runtime import unload as unload
     from sayseg.stages.track import Track as Track
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Each public name's module. It is imported on first use, so that the command line starts without NumPy.
 _HOMES = {
     "Answer": "pipeline.outputs.answer",
     "Change": "pipeline.evaluation.compare",
+    "FoundObject": "pipeline.outputs.answer",
     "Progress": "pipeline.execution.batch",
     "Query": "stages.query",
     "Scores": "eval.scores",

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
+from statistics import fmean
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -11,11 +13,14 @@ from pydantic import Field, field_validator
 from sayseg.errors import InputError
 from sayseg.stages.mask import Mask
 from sayseg.stages.query import Query
+from sayseg.stages.sharing import share_out
 from sayseg.stages.step import Step, StepContext
-from sayseg.stages.track import Track
+from sayseg.stages.track import Instance, Track
 
 Threshold = int | float | Literal["half", "majority"]
 """How many voters a pixel needs: a count, a share of them, at least half, or more than half."""
+
+_AGREES_FROM = 0.5  # the mean IoU with the outcome from which a voter gave the same answer
 
 
 class Vote(Step, frozen=True):
@@ -25,7 +30,7 @@ class Vote(Step, frozen=True):
     thr_s: Threshold = "majority"
     """For a lone expression."""
 
-    version: ClassVar[int] = 1
+    version: ClassVar[int] = 2
     uses_models: ClassVar[bool] = False
 
     @field_validator("thr", "thr_s", mode="plain")
@@ -75,12 +80,39 @@ def fuse(tracks: Sequence[Track], threshold: Threshold) -> Track:
     first, voters = tracks[0], len(tracks)
     notes = {"needed": votes_needed(threshold, voters, voters), "voters": voters}
     if voters == 1:
-        return Track(first.size, first.length, first.masks, notes, first.seeded_at)
+        return replace(first, notes=notes)
     masks = {}
     for index in range(first.length):
         if present := [track.masks[index] for track in tracks if index in track.masks]:
             masks[index] = _vote(present, votes_needed(threshold, len(present), voters))
-    return Track(first.size, first.length, masks, notes)
+    outcome = Track(first.size, first.length, masks, notes)
+    return replace(outcome, instances=_objects(tracks, outcome), probability=_probability(tracks, outcome))
+
+
+def _objects(voters: Sequence[Track], outcome: Track) -> tuple[Instance, ...]:
+    """Share the voted pixels out among the objects of the voter that agrees best with them."""
+    if not outcome.found or not any(voter.instances for voter in voters):
+        return ()
+    closest = max(voters, key=lambda voter: (sum(_overlaps(voter, outcome)), len(voter.instances)))
+    return share_out(outcome, closest) if closest.instances else ()
+
+
+def _probability(voters: Sequence[Track], outcome: Track) -> float | None:
+    """Return the mean of the voters' probabilities, with 0 for each that was outvoted. None if a voter has none."""
+    chances = []
+    for voter in (voter for voter in voters if voter.masks):
+        if voter.probability is None:
+            return None
+        overlaps = _overlaps(voter, outcome)
+        agrees = not overlaps or fmean(overlaps) >= _AGREES_FROM
+        chances.append(voter.probability if agrees else 0.0)
+    return round(fmean(chances), 6) if chances else None
+
+
+def _overlaps(voter: Track, outcome: Track) -> list[float]:
+    """Return the IoU on each frame that the voter examined, except where both are empty."""
+    pairs = ((mask, outcome.masks[index]) for index, mask in sorted(voter.masks.items()))
+    return [own.overlap(voted) for own, voted in pairs if own.area or voted.area]
 
 
 def _vote(masks: Sequence[Mask], needed: int) -> Mask:

@@ -2,15 +2,20 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
+from itertools import groupby
 from statistics import fmean
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sayseg.stages.mask import Mask, Pixels
 
 UNLABELLED = "object"
+
+# Format 1 of tracks files and cache entries had neither key. This is its whole migration.
+_NEW_IN_FORMAT_2 = {"objects": (), "probability": None}
 
 
 @dataclass(frozen=True)
@@ -65,10 +70,9 @@ class Track:
 
     @cached_property
     def objects(self) -> Sequence[Instance]:
-        """A step that does not tell objects apart has found one, or none."""
-        if self.instances or not self.found:
-            return self.instances
-        return [Instance(1, UNLABELLED, self.masks, self.seeded_at)]
+        """Those that were found. A step that does not tell objects apart has found one, or none."""
+        instances = self.instances or [Instance(1, UNLABELLED, self.masks, self.seeded_at)]
+        return [each for each in instances if each.keyframe is not None]
 
     @cached_property
     def keyframe(self) -> int | None:
@@ -89,6 +93,13 @@ class Track:
         """Return one frame's mask, blank if the frame was not examined."""
         return self.masks[index].decode() if index in self.masks else np.zeros(self.size, bool)
 
+    def to_array(self) -> NDArray[np.bool_]:
+        """Decode all the masks, as (frames, height, width)."""
+        masks = np.empty((self.length, *self.size), bool)
+        for index in range(self.length):
+            masks[index] = self.pixels(index)
+        return masks
+
     def overlap(self, other: Track) -> float:
         """The mean IoU on the frames that both examined, or 1 if there is none."""
         shared = self.masks.keys() & other.masks.keys()
@@ -102,18 +113,14 @@ class Track:
         return replace(_shifted(self, offset), length=length, instances=instances)
 
     def to_json(self) -> dict[str, Any]:
+        masks = map(self.masks.get, range(self.length))
         objects = [
-            {
-                "id": each.id,
-                "label": each.label,
-                "seeded_at": each.seeded_at,
-                "masks": _masks_to_json(each.masks, self.length),
-            }
+            {"id": each.id, "label": each.label, "seeded_at": each.seeded_at, "spans": _spans(each.masks, self.masks)}
             for each in self.instances
         ]
         return {
             "size": list(self.size),
-            "masks": _masks_to_json(self.masks, self.length),
+            "masks": [mask and _mask_to_json(mask) for mask in masks],
             "seeded_at": self.seeded_at,
             "notes": dict(self.notes),
             "objects": objects,
@@ -122,15 +129,14 @@ class Track:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
+        data = {**_NEW_IN_FORMAT_2, **data}
         size = (data["size"][0], data["size"][1])
+        masks = {index: Mask(size, **mask) for index, mask in enumerate(data["masks"]) if mask}
         instances = tuple(
-            Instance(each["id"], each["label"], _masks_from_json(each["masks"], size), each["seeded_at"])
-            for each in data.get("objects", ())
+            Instance(each["id"], each["label"], _from_spans(each["spans"], masks, size), each["seeded_at"])
+            for each in data["objects"]
         )
-        masks = _masks_from_json(data["masks"], size)
-        return cls(
-            size, len(data["masks"]), masks, data["notes"], data["seeded_at"], instances, data.get("probability")
-        )
+        return cls(size, len(data["masks"]), masks, data["notes"], data["seeded_at"], instances, data["probability"])
 
 
 def _keyframe(masks: Mapping[int, Mask], seeded_at: int | None) -> int | None:
@@ -146,9 +152,35 @@ def _shifted[T: (Track, Instance)](masked: T, offset: int) -> T:
     return replace(masked, masks=masks, seeded_at=None if masked.seeded_at is None else masked.seeded_at + offset)
 
 
-def _masks_to_json(masks: Mapping[int, Mask], length: int) -> list[Any]:
-    return [mask and {"counts": mask.counts, "confidence": mask.confidence} for mask in map(masks.get, range(length))]
+def _mask_to_json(mask: Mask) -> dict[str, Any]:
+    return {"counts": mask.counts, "confidence": mask.confidence}
 
 
-def _masks_from_json(entries: Sequence[Any], size: tuple[int, int]) -> dict[int, Mask]:
-    return {index: Mask(size, **mask) for index, mask in enumerate(entries) if mask}
+def _spans(masks: Mapping[int, Mask], union: Mapping[int, Mask]) -> list[dict[str, Any]]:
+    """Store an object's masks as what differs from the union's, once for each span of frames on which that is the same.
+
+    So a lone object takes one span, and so does a long absence.
+    """
+
+    def differences(index: int) -> dict[str, Any]:
+        shared = _mask_to_json(union[index]) if index in union else {}
+        return {key: value for key, value in _mask_to_json(masks[index]).items() if value != shared.get(key)}
+
+    spans = []
+    # Consecutive frames all lie equally far from their places in the sorted list.
+    for (_, own), group in groupby(enumerate(sorted(masks)), lambda pair: (pair[1] - pair[0], differences(pair[1]))):
+        indices = [index for _, index in group]
+        spans.append({"frames": [indices[0], indices[-1]], **own})
+    return spans
+
+
+def _from_spans(spans: Sequence[Any], union: Mapping[int, Mask], size: tuple[int, int]) -> dict[int, Mask]:
+    shared_mask = cache(partial(Mask, size))  # the frames of an absence hold one empty mask between them
+    masks = {}
+    for span in spans:
+        first, last = span["frames"]
+        for index in range(first, last + 1):
+            counts = span["counts"] if "counts" in span else union[index].counts
+            confidence = span["confidence"] if "confidence" in span else union[index].confidence
+            masks[index] = shared_mask(counts, confidence)
+    return masks

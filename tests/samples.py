@@ -14,6 +14,8 @@ import numpy as np
 from PIL import Image
 
 from sayseg.stages.mask import Mask
+from sayseg.stages.refer.masks import GivenMasks
+from sayseg.stages.track import Instance, Track
 
 DEMO = Path(__file__).resolve().parent.parent / "demo"
 
@@ -49,6 +51,24 @@ def save_frames(folder, frames, name="{:05d}.png"):
 
 def load_masks(folder):
     return np.stack([np.asarray(Image.open(file)) for file in sorted(Path(folder).iterdir())]) == 255
+
+
+def track_of(objects, probability=None, like=None):
+    """``objects`` has a label and (frames, height, width) masks for each id. Without any, ``like`` gives the shape."""
+    length, *size = next((masks for _, masks in objects.values()), like).shape
+    instances = [
+        Instance(id_, label, {index: Mask.encode(mask, 0.5 * mask.any()) for index, mask in enumerate(masks)})
+        for id_, (label, masks) in objects.items()
+    ]
+    return Track.of_objects(tuple(size), length, instances, range(length), probability=probability)
+
+
+def give_tracks(monkeypatch, video, tracks):
+    """Make ``refer="given"`` answer the queries 0, 1 and so on with these tracks, as a referrer with objects would."""
+    for id_ in range(len(tracks)):
+        save(f"given/{video}/{id_}/00000.png", np.zeros((1, 1), bool))
+    monkeypatch.setattr(GivenMasks, "cache_key", lambda self, context, query: query.id)
+    monkeypatch.setattr(GivenMasks, "run", lambda self, context, queries: ((q, tracks[int(q.id)]) for q in queries))
 
 
 def save_movie(path, frames, codec="libx264", pix_fmt="yuv420p", times=None, options=None, prepare=None, muxing=None):

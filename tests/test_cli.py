@@ -28,7 +28,7 @@ def inputs(in_scratch_folder):
 def test_the_output_folder(cli):
     outcome = cli(*RUN)
     assert outcome.code == 0
-    assert outcome.stdout.splitlines()[0] == "a/0: found, keyframe 00000, confidence 1.00"
+    assert outcome.stdout.splitlines()[0] == "a/0: found 1 object, keyframe 00000, confidence 1.00"
     assert np.array_equal(load_masks("out/masks/b/1"), GREEN)
     assert Image.open("out/masks/a/0/00005.png").mode == "L"
     assert files("out/overlays") == {"a.mp4", "b.mp4"}

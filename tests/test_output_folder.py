@@ -269,9 +269,9 @@ def test_a_video_whose_tracks_or_record_are_lost_is_not_left_out_in_silence(spoi
 )
 def test_a_newer_format_is_refused_untouched(command, pattern):
     file = next(Path("out").glob(pattern))
-    file.write_text(file.read_text().replace('"sayseg_results": 2', '"sayseg_results": 3'))
+    file.write_text(file.read_text().replace('"sayseg_results": 3', '"sayseg_results": 4'))
     before = files_in("out")
-    with pytest.raises(sayseg.UsageError, match="has format 3"):
+    with pytest.raises(sayseg.UsageError, match="has format 4"):
         command()
     assert files_in("out") == before
 

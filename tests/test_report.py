@@ -13,7 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 import sayseg
 from sayseg.stages.mask import Mask
 
-from samples import DEMO, clip, save_frames, save_movie, stop_at
+from samples import DEMO, clip, give_tracks, save_frames, save_movie, stop_at, track_of
 
 CHROMIUM = shutil.which("chromium")
 FRAMES, RED, GREEN = clip()
@@ -97,6 +97,19 @@ def test_markup_stays_text(opened):
 
 
 _UNTRACKED = {"refer": "given", "propagate": "none", "out": "out"}
+
+
+def test_objects_are_counted_and_each_leads_to_its_keyframe(opened, monkeypatch):
+    late = GREEN * (np.arange(6) >= 4)[:, None, None]
+    give_tracks(monkeypatch, "video", [track_of({1: ("ball", RED), 2: ("<b>box", late)}, 0.2), track_of({}, 0.9, RED)])
+    sayseg.run(FRAMES, ["both", "the cat"], **_UNTRACKED)
+    page = opened()
+    expect(page.locator("nav td:nth-child(3)")).to_have_text(["2", "0"])
+    expect(page.locator("nav td:nth-child(4)")).to_have_text(["0.20", "0.90"])
+    expect(page.locator(".objects")).to_contain_text("2 objects")
+    for name, keyframe in ("1 ball", "00000"), ("2 <b>box", "00004"):
+        page.get_by_role("button", name=name).click()
+        expect(page.locator("output")).to_contain_text(keyframe)
 
 
 def test_2000_queries_are_listed_a_page_at_a_time_and_run_lengths_are_read_right(run, opened, cli):

@@ -30,6 +30,25 @@ def test_a_run_gives_every_steps_masks_and_its_report(stored):
 
 
 @every_release
+def test_a_run_gives_its_objects(stored):
+    """Before 0.3.0, all that a query found was one object."""
+    shutil.copytree(stored / "run", "run")
+    has_objects = stored.name not in ("stored-0.1.0", "stored-0.2.0")
+    sayseg.export("run", "ytvis.json", format="ytvis", pictures=False)
+    exported = json.loads(Path("ytvis.json").read_text())
+    assert [each["areas"] for each in exported["annotations"]] == (
+        [[100] * 3, [96] * 3] if has_objects else [[196] * 3]
+    )
+    sayseg.report("run")
+    query = json.loads(Path("run/results.json").read_text())["videos"]["clip"]["queries"]["0"]
+    labels = [each["label"] for each in query["objects"]]
+    assert (
+        labels == [each["name"] for each in exported["categories"]] == (["ball", "box"] if has_objects else ["object"])
+    )
+    assert query["confidence"] == (0.75 if has_objects else 1)
+
+
+@every_release
 def test_a_recipe_runs_into_its_old_folder(stored):
     frames, red, _ = clip(3)
     shutil.copytree(stored, ".", dirs_exist_ok=True)

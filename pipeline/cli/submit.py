@@ -42,7 +42,7 @@ def check(
 def export(
     folder: Annotated[Path, Argument(metavar="DIR", help="A run's output.")],
     to: Annotated[Path, Option(metavar="PATH", help="A new folder, or a new file for coco and ytvis.")],
-    format: Annotated[str, Option(metavar="NAME", help="png, coco, ytvis or matte.")] = "png",
+    format: Annotated[str, Option(metavar="NAME", help="png, coco, ytvis, mot or matte.")] = "png",
     step: Annotated[str | None, Option(metavar="NAME", help="A cached step, instead of the last.")] = None,
     only: Only = None,
     pictures: Annotated[bool, Option(help="Write the frames that coco and ytvis name, beside the file.")] = True,

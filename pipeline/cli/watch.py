@@ -49,6 +49,8 @@ def _summary(answer: Answer) -> str:
         return f"{asked}: failed"
     track = answer.track
     partly = f", {len(track.masks)} of {track.length} frames examined" if len(track.masks) < track.length else ""
+    confidence = f", confidence {answer.confidence:.2f}"
     if track.keyframe is None:
-        return f"{asked}: not found{partly}"
-    return f"{asked}: found, keyframe {answer.frames[track.keyframe]}, confidence {answer.confidence:.2f}{partly}"
+        return f"{asked}: not found{confidence if track.probability is not None else ''}{partly}"
+    objects = "1 object" if len(track.objects) == 1 else f"{len(track.objects)} objects"
+    return f"{asked}: found {objects}, keyframe {answer.frames[track.keyframe]}{confidence}{partly}"

@@ -12,6 +12,28 @@ from sayseg.stages.track import Track
 
 
 @dataclass(frozen=True)
+class FoundObject:
+    """One of the objects that a query means."""
+
+    id: int
+    label: str
+    keyframe: int
+    track: Track = field(repr=False)
+    """This object alone."""
+
+    @property
+    def masks(self) -> NDArray[np.bool_]:
+        """Its masks as (frames, height, width), decoded at each access. ``track.pixels(i)`` gives one frame."""
+        return self.track.to_array()
+
+    @property
+    def boxes(self) -> list[tuple[int, int, int, int] | None]:
+        """For each frame its left, top, right and bottom, or None. The last two lie just outside the mask."""
+        masks = map(self.track.masks.get, range(self.track.length))
+        return [mask.box if mask and mask.area else None for mask in masks]
+
+
+@dataclass(frozen=True)
 class Answer:
     video: str
     query: Query
@@ -35,11 +57,17 @@ class Answer:
     @property
     def masks(self) -> NDArray[np.bool_]:
         """All the masks as (frames, height, width), decoded at each access. ``track.pixels(i)`` gives one frame."""
-        track = self.track
-        masks = np.empty((track.length, *track.size), bool)
-        for index in range(track.length):
-            masks[index] = track.pixels(index)
-        return masks
+        return self.track.to_array()
+
+    @property
+    def objects(self) -> list[FoundObject]:
+        """The objects whose union ``masks`` is."""
+        size, length = self.track.size, self.track.length
+        return [
+            FoundObject(each.id, each.label, each.keyframe, Track(size, length, each.masks, seeded_at=each.seeded_at))
+            for each in self.track.objects
+            if each.keyframe is not None
+        ]
 
     @property
     def found(self) -> bool:
@@ -56,8 +84,14 @@ class Answer:
 
     @property
     def confidence(self) -> float:
-        """How sure the first step that found something was of its keyframe, from 0 to 1."""
-        return next(filter(None, (track.confidence for track in self.steps.values())), 0.0) if self.found else 0.0
+        """The chance that the answer is right, be it "not found", if the referrer gives one.
+
+        Otherwise it is how sure the first step that found something was of its keyframe. The last step would not
+        tell, as a tracker is always sure of its own prompt.
+        """
+        if self.track.probability is not None or not self.found:
+            return self.track.confidence
+        return next((track.confidence for track in self.steps.values() if track.found), 0.0)
 
     @property
     def agreement(self) -> float:

@@ -1,4 +1,4 @@
-"""Reading a folder that has no state of format 2: one of format 1, or a copy made without its hidden files."""
+"""Reading a folder that has no state folder: one of format 1, or a copy made without its hidden files."""
 
 from contextlib import suppress
 from pathlib import Path

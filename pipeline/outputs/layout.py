@@ -8,7 +8,7 @@ from filelock import BaseFileLock, FileLock
 from sayseg.errors import UsageError
 from sayseg.pipeline.cache import hash_of
 
-FORMAT = 2
+FORMAT = 3
 SIGNATURE = "sayseg_results"
 
 RESULTS, PAGE = "results.json", "report.html"

@@ -1,13 +1,13 @@
 """What a run records of each video and each query. results.json holds these models, by the video's name."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from sayseg.pipeline.cache import hash_of
 from sayseg.pipeline.outputs.answer import Answer
-from sayseg.stages.track import Track
+from sayseg.stages.track import UNLABELLED, Track
 
 Status = Literal["found", "not found", "failed"]
 
@@ -72,6 +72,12 @@ class StepRecord(BaseModel, extra="allow"):
     masks: str
 
 
+class ObjectRecord(BaseModel):
+    id: int
+    label: str
+    keyframe: str
+
+
 class QueryRecord(BaseModel):
     status: Status
     error: str | None = None
@@ -87,9 +93,17 @@ class QueryRecord(BaseModel):
     """The names of its first and its last. Format 1 has none, as every query had all the video's."""
     confidence: float | None = None
     agreement: float | None = None
+    objects: list[ObjectRecord] = Field(default_factory=list)
     steps: dict[str, StepRecord] = Field(default_factory=dict)
     settings: Settings | None = None
     """Set if an earlier run made it, and --add kept it."""
+
+    @model_validator(mode="after")
+    def _list_objects(self) -> Self:
+        """Before format 3 no objects were listed, and whatever a query found was one."""
+        if "objects" not in self.model_fields_set:
+            self.objects = [ObjectRecord(id=1, label=UNLABELLED, keyframe=self.keyframe)] if self.keyframe else []
+        return self
 
     @property
     def words(self) -> str | None:
@@ -177,6 +191,7 @@ def query_record(answer: Answer, asked: str | None) -> QueryRecord:
         frames=[answer.frames[0], answer.frames[-1]],
         confidence=answer.confidence,
         agreement=round(answer.agreement, 3),
+        objects=[ObjectRecord(id=o.id, label=o.label, keyframe=answer.frames[o.keyframe]) for o in answer.objects],
         steps=steps,
     )
 

@@ -12,7 +12,7 @@ from sayseg.pipeline.outputs.layout import require_known_format, tracks_path
 from sayseg.pipeline.outputs.records import QueryRecord
 from sayseg.stages.track import Track
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)

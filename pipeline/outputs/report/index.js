@@ -14,7 +14,8 @@ function list() {
   byId("rows").replaceChildren(...kept.slice(0, most).map((row) => {
     const where = `${row.video} / ${row.id}${row.status === "found" ? "" : `: ${row.status}`}`;
     const link = element("a", { href: linkTo(row) }, wordsOf(row), element("small", { className: row.status }, where));
-    const cells = [link, figure(row.score, 1), figure(row.confidence), figure(row.agreement)];
+    const objects = row.error ? "" : row.objects.length;
+    const cells = [link, figure(row.score, 1), objects, figure(row.confidence), figure(row.agreement)];
     return element("tr", { className: row === current ? "current" : "" }, ...cells.map((cell) => element("td", {}, cell)));
   }));
 }

@@ -47,6 +47,7 @@ def _rows(stored: StoredVideo, is_outdated: bool, is_scored: bool) -> Iterator[d
             **({"status": "outdated"} if is_outdated else {}),
             "video": stored.name,
             "id": id_,
+            "objects": [each.model_dump() for each in query.objects],
             "score": scores.get(id_),
             "content": stored.content,
             "stills": stills,

@@ -55,10 +55,17 @@ async function queryView(row, rows) {
   go(query.steps[0][1].keyframe ?? 0);
   return [
     ...head,
+    row.objects.length > 0 && objectList(row.objects, (name) => go(video.shown[video.names.indexOf(name)])),
     query.recording && element("audio", { src: query.recording, controls: true }),
     element("div", { className: "slider" }, label, slider),
     element("div", { className: "steps" }, ...panels.map((panel) => panel.view)),
   ];
+}
+
+function objectList(objects, goToFrame) {
+  const buttons = objects.map(({ id, label, keyframe }) =>
+    element("button", { title: `Go to frame ${keyframe}`, onclick: () => goToFrame(keyframe) }, `${id} ${label}`));
+  return element("p", { className: "objects" }, `${objects.length} object${objects.length > 1 ? "s" : ""}:`, ...buttons);
 }
 
 function stepPanel(video, name, step, scores, voters, go) {

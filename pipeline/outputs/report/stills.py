@@ -28,6 +28,7 @@ def write_stills(out: Path, draft: Path, video: Video, answers: Sequence[Answer]
     length, tracks = len(video.frames), [track for answer in answers for track in answer.steps.values()]
     shown = {*np.linspace(0, length - 1, min(length, _SPREAD)).round().astype(int).tolist()}
     shown |= {track.keyframe for track in tracks if track.keyframe is not None}
+    shown |= {each.keyframe for answer in answers for each in answer.objects}
     shown |= {index for track in tracks if len(track.masks) <= _SPREAD for index in track.masks}
     indices = sorted(shown)
     queries = {
