@@ -105,7 +105,7 @@ class Track:
         shared = self.masks.keys() & other.masks.keys()
         return fmean(self.masks[index].overlap(other.masks[index]) for index in shared) if shared else 1.0
 
-    def shifted(self, offset: int, length: int) -> Self:
+    def shifted(self, offset: int, length: int) -> Track:
         """Return the track on a stretch of ``length`` frames in which its first frame has the index ``offset``."""
         if (offset, length) == (0, self.length):
             return self

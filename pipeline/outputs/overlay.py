@@ -34,7 +34,7 @@ def palette(count: int) -> list[Colour]:
     """After the fixed colours, each is the vivid one that is farthest from all before it. Then they repeat."""
     colours = [*_COLOURS]
     grid = product(_LEVELS, _LEVELS, _LEVELS)
-    vivid = [colour for colour in grid if max(colour) - min(colour) >= 127 and np.dot(colour, _LUMA) >= 80]
+    vivid = [colour for colour in grid if max(colour) == 255 and min(colour) <= 128 and np.dot(colour, _LUMA) >= 80]
     while vivid and len(colours) < count:
         farthest = max(vivid, key=lambda colour: min(math.dist(colour, taken) for taken in colours))
         vivid.remove(farthest)
