@@ -16,7 +16,7 @@ from sayseg.pipeline.files import atomic_file, write_json
 
 FORMAT = 1
 
-_KINDS = "devices|digests|hearings|noisy|phrases|progress|proposals|states|takes|tracks|videos"
+_KINDS = "devices|digests|hearings|noisy|objects|phrases|progress|proposals|states|takes|tracks|videos"
 _ENTRY = re.compile(rf"({_KINDS})/([0-9a-f]{{2}})/\2[0-9a-f]{{30}}\.(?:json|wav|zip)")
 
 

@@ -2,16 +2,16 @@
 
 import numpy as np
 import pytest
+from scenes import scenery
 
 from sayseg.stages.cuts import is_cut
 
 from samples import clip, demo_frames
-from scenes import scenery
 
 
 def test_no_two_frames_of_one_shot_are_a_cut():
     for frames in demo_frames()[::5], clip(30)[0][::5]:
-        assert not any(map(is_cut, frames, frames[1:]))
+        assert not any(map(is_cut, frames, frames[1:], strict=False))
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -1,14 +1,18 @@
 """Where a tracker looks, and what happens when it loses its object."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scenes import DARK_RED, GREEN, RED, SIZE, NearestBlob, detected, film, followed, scenery, walk
 
 import sayseg
 from sayseg.stages.mask import Mask
 from sayseg.stages.propagate.aot import AotPropagate
+from sayseg.stages.propagate.motion import parts_within
 from sayseg.stages.propagate.window import Window
 from sayseg.stages.runtime import Runtime
 
@@ -24,20 +28,104 @@ def tracked(frames, detections, recover):
     return sayseg.run(frames, recipe="r.toml")[0].masks
 
 
-def test_after_a_cut_the_object_is_taken_up_again_where_it_was_sighted(tracker):
+def test_a_lost_object_is_prompted_again_at_its_next_detection(tracker):
     frames, red, _ = clip(12)
     frames[6:][red[6:]] = 30, 30, 220
     assert not tracked(frames, {0: red[0], 8: red[8]}, "false")[6:].any()
     assert np.array_equal(tracked(frames, {0: red[0], 8: red[8]}, "true")[8:], red[8:])
 
 
-def test_a_look_alike_that_comes_much_later_is_left_alone_and_a_sighted_return_is_not(tracker):
-    frames, red, _ = clip(120)
-    for gone in np.s_[5:50], np.s_[60:100]:
-        frames[gone][red[gone]], red[gone] = 40, False
-    detections = {n: red[n] & (not 50 <= n < 60) for n in range(0, 120, 16)} | {55: red[20]}
-    masks = tracked(frames, detections, "true")
-    assert (masks[50:60].any(), np.array_equal(masks[100:], red[100:]), tracker.encoded < 70) == (False, True, True)
+@pytest.fixture(params=["forwards", "backwards"])
+def follow(request):
+    """Track one object. Backwards, the whole scene is reversed in time, which must give the same masks."""
+
+    def masks(frames, instance, **options):
+        if request.param == "forwards":
+            return followed(frames, instance, **options)[1]
+        last = len(frames) - 1
+        mirrored = {last - index: mask for index, mask in instance.masks.items()}
+        instance = replace(instance, masks=mirrored, seeded_at=last - instance.seeded_at)
+        return followed(frames[::-1], instance, **options)[1][::-1]
+
+    return masks
+
+
+@pytest.mark.parametrize(
+    ("left", "top", "step", "appears"),
+    [(20, 90, 0, 0), (90, 60, 5, 22), (90, 60, 5, 28), (150, 58, 4, 0), (340, 100, -5, 0)],
+    ids=["far away", "later, through the same exit", "first seen in the exit", "close behind", "entering elsewhere"],
+)
+def test_after_an_exit_a_look_alike_is_left_alone(follow, left, top, step, appears):
+    leaver = walk(34, 190, 40, 4)
+    frames = film((leaver, RED), (walk(34, left, top, step, range(appears, 34)), RED))
+    assert follow(frames, detected(leaver, [0]), recover=False)[14:].any()
+    assert np.array_equal(follow(frames, detected(leaver, [0])), leaver)
+
+
+@pytest.mark.parametrize(("colour", "is_taken"), [(RED, True), (DARK_RED, False)])
+def test_what_comes_back_through_the_exit_is_taken_if_it_has_the_colours(follow, colour, is_taken):
+    leaver, comer = walk(30, 200, 40, 4), walk(30, 310, 40, -4)
+    masks = follow(film((leaver, RED), (comer, colour)), detected(leaver, [0]))
+    comer[comer.any((1, 2)).argmax()] = False  # one frame does not show which way it goes
+    assert np.array_equal(masks, leaver | (comer & is_taken))
+
+
+@pytest.mark.parametrize("top", [50, 108], ids=["in mid-frame", "along the bottom edge"])
+def test_an_occlusion_is_bridged_without_detections(follow, top):
+    wall = walk(40, 60, top - 70, side=90)
+    walker = walk(40, 20, top, 4) & ~wall
+    assert not walker[15].any()
+    assert np.array_equal(follow(film((walker, RED), (wall, GREEN)), detected(walker, [0])), walker)
+
+
+def test_an_object_that_vanishes_does_not_jump_across_the_frame(follow):
+    distant, other = walk(60, 30, 20, frames=range(10), side=4), walk(60, 200, 90, frames=range(40, 60), side=4)
+    frames = film((distant | other, RED))
+    assert follow(frames, detected(distant, [0]), recover=False)[40:].any()
+    assert np.array_equal(follow(frames, detected(distant, [0])), distant)
+
+
+def test_a_small_object_that_moves_further_than_its_size_on_each_frame_is_kept(follow):
+    ball = walk(9, 5, 50, 25, side=4)
+    assert np.array_equal(follow(film((ball, RED)), detected(ball, [0])), ball)
+
+
+def test_a_second_piece_of_mask_on_a_distant_object_is_dropped():
+    near, far = walk(1, 20, 20)[0], walk(1, 200, 90)[0]
+    assert parts_within(Mask.encode(near | far, 0.5), [(0, 0, 25, 25)]) == Mask.encode(near, 0.5)
+
+
+def test_in_another_shot_only_a_detection_finds_the_object_and_its_own_shot_may_return(follow):
+    actor, model = walk(18, 10, 10, 1), NearestBlob()
+    frames = film((actor, RED))
+    frames[6:12] = np.where(actor[6:12, ..., None], RED, scenery(0, *SIZE) // (2, 1, 1))
+    assert follow(frames, detected(actor, [0]), recover=False)[6:12].any()
+    assert [*np.flatnonzero(~follow(frames, detected(actor, [0]), model=model).any((1, 2)))] == [*range(6, 12)]
+    assert model.steps == 11
+    assert np.array_equal(follow(frames, detected(actor, [0, 8], absent=[6]))[7:12], actor[7:12])
+
+
+def test_the_tracker_is_not_run_where_the_object_is_absent_and_a_return_is_found_before_its_detection(follow):
+    first, second = walk(90, 200, 40, 4), walk(90, -260, 90, 4, range(75))
+    frames, model = film((first | second | walk(90, 100, 10, frames=range(20, 50)), RED)), NearestBlob()
+    absent = [*range(12, 64, 4), *range(76, 90, 4)]
+    masks = follow(frames, detected(first | second, [0, 4, 68, 72], absent), model=model)
+    assert np.array_equal(masks, first | second)
+    assert (model.steps, model.prompts) == (11 + 15, 1)
+
+
+@pytest.mark.parametrize(
+    ("disagreeing", "colour", "prompts"), [([4, 6, 10, 12], RED, 1), ([4, 6, 8], RED, 2), ([4, 6, 8], GREEN, 1)]
+)
+def test_only_several_detections_in_a_row_that_look_like_the_object_overrule_the_tracker(
+    follow, disagreeing, colour, prompts
+):
+    own, other, model = walk(14, 20, 20, 2), walk(14, 150, 90, 2), NearestBlob()
+    detections = own.copy()
+    detections[disagreeing] = other[disagreeing]
+    masks = follow(film((own, RED), (other, colour)), detected(detections, range(0, 14, 2)), model=model)
+    assert model.prompts == prompts
+    assert np.array_equal(masks, own if prompts == 1 else np.concat([own[:8], other[8:]]))
 
 
 @settings(derandomize=True, database=None)

@@ -1,10 +1,12 @@
 """A propagation that was stopped goes on where it was, and gives the masks of an unbroken one."""
 
 import random
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from scenes import GREEN, RED, NearestBlob, answers, detected, film, track_of, walk
 
 import sayseg
 from sayseg.stages.propagate import bidirectional
@@ -51,6 +53,28 @@ def test_no_frame_is_tracked_twice_wherever_the_keyframes_and_the_stops_are(trac
     tracks, begun = in_stages(frames, stops, refer="given")
     assert tracks == [answer.track for answer in sayseg.run(frames, refer="given")]
     assert all(stop <= done < stop + 3 for stop, done in zip(stops, begun[1:], strict=True))
+    assert not [*Path("cache").glob("progress/*/*")]
+
+
+def test_several_recovering_objects_resume_exactly_after_a_stop_on_every_frame(monkeypatch):
+    monkeypatch.setattr(bidirectional, "_MOST_TRACKERS", 2)
+    leaver, look_alike, late = walk(20, 200, 40, 4), walk(20, 160, 60, 4), walk(20, -40, 90, 4)
+    frames = film((leaver | look_alike, RED), (late, GREEN))
+    objects = detected(leaver, [2]), detected(look_alike, [5, 9], id_=2), detected(late, [14, 10], [2, 6], id_=3)
+    tracks, unbroken, model, reached = [track_of(20, *objects)], NearestBlob(), NearestBlob(), []
+    expected = answers(frames, tracks, unbroken)[0].track
+    shutil.rmtree("cache")
+
+    def stop_on_progress(step, done, total):
+        if done > max(reached, default=0):
+            reached.append(done)
+            interrupt()
+
+    while 3 * 19 not in reached:
+        with pytest.raises(KeyboardInterrupt):
+            answers(frames, tracks, model, progress=stop_on_progress)
+    assert answers(frames, tracks, model)[0].track == expected
+    assert (model.steps, len(reached) > 30) == (unbroken.steps, True)
     assert not [*Path("cache").glob("progress/*/*")]
 
 

@@ -8,13 +8,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scenes
 
 import sayseg
 from sayseg.pipeline.cache import DiskCache
-from sayseg.stages import fuse, mask_pictures
+from sayseg.stages import colours, cuts, fuse, mask_pictures
 from sayseg.stages.listen import listener, voice, wav2vec2, whisper
 from sayseg.stages.listen.recording import Recording
-from sayseg.stages.propagate import aot, recovery, sam2, window
+from sayseg.stages.propagate import aot, appearance, motion, reappearance, recovery, sam2, separation, window
 from sayseg.stages.refer import masks as given
 from sayseg.stages.refer.constants import digest_of_constants
 from sayseg.stages.refer.referformer import roberta
@@ -82,7 +83,20 @@ def test_referformer(unchanged, checkpoint, monkeypatch):
 def test_aot(unchanged, checkpoint):
     save_frames("given/video/0", {1: LABELS[1] == 1})
     answers = sayseg.run(PICTURES, refer="given", propagate=str(checkpoint("aott")), until="refined")
-    unchanged("aot", aot.AotPropagate.version, outline(answers), [recovery])
+    unchanged("aot", aot.AotPropagate.version, outline(answers))
+
+
+def test_recovery_and_separation(unchanged):
+    leaver, follower = scenes.walk(12, 200, 40, 6), scenes.walk(12, 180, 46, 5)
+    frames = scenes.film((leaver | follower, scenes.RED))
+    objects = scenes.detected(leaver, [1]), scenes.detected(follower, [2, 6], absent=[0], id_=2)
+    recovered = scenes.answers(frames, [scenes.track_of(12, each) for each in objects])
+    unchanged(
+        "recovery", recovery.VERSION, outline(recovered), [recovery, reappearance, motion, appearance, colours, cuts]
+    )
+    separated = scenes.answers(frames, [scenes.track_of(12, *objects)], recover=False)[0].track.objects
+    areas = [each.masks[index].area for each in separated for index in range(12)]
+    unchanged("separation", separation.VERSION, areas, [separation])
 
 
 @pytest.mark.models
@@ -97,7 +111,7 @@ def test_the_zero_shot_referrer_and_sam2(unchanged):
     unchanged("proposals", zeroshot._PROPOSALS_VERSION, [], [detr, proposer, salient])
     save_frames("given/video/0", {1: np.pad(np.ones((110, 40), bool), ((440, 26), (275, 453)))})
     tracked = sayseg.run(demo_frames()[:9:3], refer="given", until="refined")
-    unchanged("sam2", sam2.Sam2Propagate.version, outline(tracked), [recovery, window])
+    unchanged("sam2", sam2.Sam2Propagate.version, outline(tracked), [window])
 
 
 @pytest.mark.models

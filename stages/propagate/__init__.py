@@ -1,1 +1,1 @@
-"""Stage 2: carry a track's keyframe through the whole video, in both directions."""
+"""Stage 2: carry each object of a track from its keyframe through the whole video, in both directions."""

@@ -1,74 +1,75 @@
-"""Going through a video once each way with all its objects, and saving their progress on the way."""
+"""Going through a video once each way with many objects, and saving their progress on the way."""
 
-import json
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
+from itertools import batched
 from typing import Any
 
-from sayseg.stages.mask import Mask
-from sayseg.stages.propagate.recovery import RecoveringTracker
+from sayseg.stages.propagate.object_tracker import ObjectTracker, VideoFrame
+from sayseg.stages.propagate.tracked_object import TrackedObject
 from sayseg.stages.propagate.tracker import TrackingModel
 from sayseg.stages.step import StepContext
-from sayseg.stages.track import Track
 from sayseg.stages.video import read_ahead
 
-_KIND = "progress"
+_MOST_TRACKERS = 16  # at a time, as each has a memory bank. More objects take more passes through the video.
 _SAVE_EVERY = 2.0  # seconds,
 _SAVING_SHARE = 0.01  # or less often if saving would take more of the time than this
 
-
-class TrackedObject:
-    """One object, with the masks that it has so far. They cover its keyframe and grow forwards, then backwards."""
-
-    def __init__(self, context: StepContext, key: Any, keyframe: int, seed: Mask, detections: Mapping[int, Mask]):
-        self._context, self._key, self._detections, self.keyframe = context, key, detections, keyframe
-        self._saved = context.cache.load(_KIND, key)
-        self.masks = {keyframe: replace(seed, confidence=1.0)}
-        if self._saved:
-            self.masks = dict(Track.from_json(json.loads(self._saved["track"])).masks)
-
-    def start(self, model: TrackingModel[Any], index: int, frame: Callable[[], Any]) -> RecoveringTracker[Any]:
-        """Return a tracker that stands on the last frame which the object has reached in one direction."""
-        tracker = RecoveringTracker(model.new_tracker(), self._context.video, self._detections)
-        if index == self.keyframe:
-            tracker.step(index, frame, prompt=self.masks[index])
-        else:
-            tracker.load(self._saved)
-        self._saved = {}
-        return tracker
-
-    def save(self, tracker: RecoveringTracker[Any]) -> None:
-        if state := tracker.save():
-            track = Track(self._context.video.size, len(self._context.video.frames), self.masks)
-            self._context.cache.save(_KIND, self._key, {"track": json.dumps(track.to_json()).encode(), **state})
-
-    def discard_saved(self) -> None:
-        self._context.cache.discard(_KIND, self._key)
+type _Trackers = dict[TrackedObject, ObjectTracker[Any]]
 
 
 def propagate_both_ways(context: StepContext, model: TrackingModel[Any], objects: Sequence[TrackedObject]) -> None:
-    """Give every object a mask on every frame. Each joins when the last frame that it has reached comes by."""
-    last = len(context.video.frames) - 1
-    done, total = sum(len(tracked.masks) - 1 for tracked in objects), len(objects) * last
-    context.progress(done, total)
+    """Give every object a mask on every frame."""
+
+    def report_progress() -> None:
+        done = sum(len(tracked.masks) - 1 for tracked in objects)
+        context.progress(done, len(objects) * (len(context.video.frames) - 1))
+
+    report_progress()
     next_save = time.monotonic() + _SAVE_EVERY
-    for furthest, hindmost, end, direction in (max, min, last, 1), (min, max, 0, -1):
-        joins_at = {tracked: index for tracked in objects if (index := furthest(tracked.masks)) != end}
-        if not joins_at:
-            continue
-        indices = range(hindmost(joins_at.values()), end + direction, direction)
-        trackers: dict[TrackedObject, RecoveringTracker[Any]] = {}
-        for index, picture in zip(indices, read_ahead(context.video, indices), strict=True):
-            with context.runtime.computing():
-                frame = cache(partial(model.encode, picture))
-                for tracked, tracker in trackers.items():
-                    tracked.masks[index] = tracker.step(index, frame)
-                done += len(trackers)
-                trackers |= {each: each.start(model, index, frame) for each in joins_at if joins_at[each] == index}
-            if (started := time.monotonic()) >= next_save:
-                for tracked, tracker in trackers.items():
-                    tracked.save(tracker)
-                next_save = started + max(_SAVE_EVERY, (time.monotonic() - started) / _SAVING_SHARE)
-            context.progress(done, total)
+    # Objects whose keyframes are close are mostly in view together, and so share the most encoded frames.
+    unfinished = sorted((each for each in objects if not each.is_complete), key=lambda each: each.seed.keyframe)
+    for group in batched(unfinished, _MOST_TRACKERS, strict=False):
+        for direction in 1, -1:
+            for trackers in _track_one_way(context, model, group, direction):
+                if (started := time.monotonic()) >= next_save:
+                    _save(trackers)
+                    next_save = started + max(_SAVE_EVERY, (time.monotonic() - started) / _SAVING_SHARE)
+                report_progress()
+
+
+def _track_one_way(
+    context: StepContext, model: TrackingModel[Any], objects: Sequence[TrackedObject], direction: int
+) -> Iterator[_Trackers]:
+    """Yield the live trackers after each frame. An object joins when the last frame that it has reached comes by."""
+    furthest, hindmost, end = (max, min, len(context.video.frames) - 1) if direction > 0 else (min, max, 0)
+    joins_at = {tracked: index for tracked in objects if (index := furthest(tracked.masks)) != end}
+    if not joins_at:
+        return
+    indices = range(hindmost(joins_at.values()), end + direction, direction)
+    trackers: _Trackers = {}
+    for index, picture in zip(indices, read_ahead(context.video, indices), strict=True):
+        frame = VideoFrame(index, picture, cache(partial(model.encode, picture)))
+        with context.runtime.computing():
+            _step(trackers, frame, remaining=range(index + direction, end + direction, direction))
+            for tracked in [each for each in joins_at if joins_at[each] == index]:
+                trackers[tracked] = tracked.start(model, frame, direction)
+                del joins_at[tracked]
+        yield trackers
+        if not trackers and not joins_at:
+            return
+
+
+def _step(trackers: _Trackers, frame: VideoFrame[Any], remaining: range) -> None:
+    """Move every tracker on to the frame, and release those that have nothing more to do."""
+    for tracked, tracker in [*trackers.items()]:
+        tracked.masks[frame.index] = tracker.step(frame)
+        if not remaining or tracker.is_finished(frame.index):
+            tracked.finish(remaining)
+            del trackers[tracked]
+
+
+def _save(trackers: _Trackers) -> None:
+    for tracked, tracker in trackers.items():
+        tracked.save(tracker)

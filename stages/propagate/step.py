@@ -1,19 +1,23 @@
 """What every propagator does, whichever network follows the objects."""
 
+import json
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from sayseg.errors import InputError
-from sayseg.stages.mask import Mask
-from sayseg.stages.propagate.bidirectional import TrackedObject, propagate_both_ways
+from sayseg.stages.propagate import separation
+from sayseg.stages.propagate.bidirectional import propagate_both_ways
+from sayseg.stages.propagate.tracked_object import Seed, TrackedObject
 from sayseg.stages.propagate.tracker import TrackingModel
 from sayseg.stages.query import Query
 from sayseg.stages.runtime import Runtime
 from sayseg.stages.step import Cache, Step, StepContext
-from sayseg.stages.track import Track
+from sayseg.stages.track import Instance, Track
 
-Seed = tuple[int, Mask]
+MAX_OBJECTS = 100
+"""Of one query."""
 
 
 class Propagate(Step, frozen=True):
@@ -21,7 +25,7 @@ class Propagate(Step, frozen=True):
     keyframe_from: str | None = None
     """A step whose choice of keyframe is used instead of the input's own. The mask is still the input's."""
     recover: bool = False
-    """Whether the input's other frames say what to do about a lost object: start again from them, or stop looking."""
+    """Whether the tracker's masks are checked against each object's motion, colours and other masks in the input."""
 
     uses_keyframes: ClassVar[bool] = True
 
@@ -37,45 +41,66 @@ class Propagate(Step, frozen=True):
         return [self.input, self.keyframe_from] if self.keyframe_from else [self.input]
 
     def cache_key(self, context: StepContext, query: Query) -> Any:
-        # The seed, not the query: sentences that find the same object share one track.
-        seed = self._seed(context, query)
-        start = [seed[0], seed[1].counts] if seed else bool(context.tracks[self.input][query.id].masks)
-        detections = [[index, mask.counts] for index, mask in sorted(self._detections(context, query).items())]
-        return [
-            "propagate",
-            self.identity(context.cache),
-            start,
-            *([detections, context.video.times] if detections else ()),
-        ]
+        # The seeds, not the query: sentences that find the same objects share one track.
+        track, seeds = context.tracks[self.input][query.id], self._seeds(context, query)
+        starts = [seed.cache_key for seed in seeds.values()] or [bool(track.masks)]
+        key = ["propagate", self.identity(context.cache), *starts]
+        if track.instances:
+            key.append([separation.VERSION, [[each.id, each.label] for each in track.instances if each.id in seeds]])
+        if track.probability is not None:
+            key.append(track.probability)
+        return key
 
     def run(self, context: StepContext, queries: Sequence[Query]) -> Iterator[tuple[Query, Track]]:
-        size, length = context.video.size, len(context.video.frames)
-        objects = {}
+        identity = self.identity(context.cache)
+        distinct: dict[str, TrackedObject] = {}
+        objects: dict[Query, dict[int, TrackedObject]] = {query: {} for query in queries}
         for query in queries:
-            if seed := self._seed(context, query):
-                key = ["unfinished", context.video.digest, context.runtime.identity, self.cache_key(context, query)]
-                objects[query] = TrackedObject(context, key, *seed, self._detections(context, query))
-            elif context.tracks[self.input][query.id].masks:  # looked for, and not there
-                yield query, Track(size, length, dict.fromkeys(range(length), Mask.empty(size)))
-            else:  # never looked for, so it goes on abstaining
-                yield query, Track(size, length, {})
-        if objects and length > 1:
-            propagate_both_ways(context, self.tracking_model(context.runtime), [*objects.values()])
-        for query, tracked in objects.items():
-            yield query, Track(size, length, tracked.masks, seeded_at=tracked.keyframe)
-            tracked.discard_saved()  # only now, when the whole track is in the cache
+            for id_, seed in self._seeds(context, query).items():
+                if (key := json.dumps(seed.cache_key)) not in distinct:
+                    distinct[key] = TrackedObject(context, identity, seed)
+                objects[query][id_] = distinct[key]
+        if not all(tracked.is_complete for tracked in distinct.values()):
+            propagate_both_ways(context, self.tracking_model(context.runtime), [*distinct.values()])
+        for query in queries:
+            yield query, _propagated(context.tracks[self.input][query.id], objects[query])
 
-    def _seed(self, context: StepContext, query: Query) -> Seed | None:
-        track = context.tracks[self.input][query.id]
-        if (forced := query.keyframe_in(context.video)) is not None:
-            if not (mask := track.masks.get(forced)) or not mask.area:
-                raise InputError(f"step {self.input} has nothing on its keyframe, {context.video.frames[forced]}")
-            return forced, mask
-        for chooser in reversed(self.inputs):  # a borrowed keyframe where the input is blank would track nothing
-            keyframe = context.tracks[chooser][query.id].keyframe
-            if keyframe is not None and (mask := track.masks.get(keyframe)) and mask.area:
-                return keyframe, mask
-        return None
+    def _seeds(self, context: StepContext, query: Query) -> dict[int, Seed]:
+        """Return the seed of each of the input's objects that is visible somewhere, by its id."""
+        objects = context.tracks[self.input][query.id].objects
+        if len(objects) > MAX_OBJECTS:
+            raise InputError(
+                f"step {self.input} found {len(objects):,} objects, over the limit of {MAX_OBJECTS} for one query: "
+                "describe fewer, or take a part of the video with --start and --end"
+            )
+        forced = query.keyframe_in(context.video)
+        if forced is not None and not any(_is_visible(each, forced) for each in objects):
+            raise InputError(f"step {self.input} has nothing on its keyframe, {context.video.frames[forced]}")
+        borrowed = context.tracks[self.keyframe_from][query.id].keyframe if self.keyframe_from else None
+        seeds = {}
+        for each in objects:
+            # A keyframe on which the object is blank would track nothing.
+            usable = [
+                index for index in (forced, borrowed, each.keyframe) if index is not None and _is_visible(each, index)
+            ]
+            if usable:
+                seeds[each.id] = Seed(usable[0], each.masks[usable[0]], each.masks if self.recover else {})
+        return seeds
 
-    def _detections(self, context: StepContext, query: Query) -> Mapping[int, Mask]:
-        return context.tracks[self.input][query.id].masks if self.recover else {}
+
+def _is_visible(instance: Instance, index: int) -> bool:
+    return index in instance.masks and instance.masks[index].area > 0
+
+
+def _propagated(source: Track, tracked: Mapping[int, TrackedObject]) -> Track:
+    """Return the input track with its objects' masks replaced by the tracked ones, which are given by id."""
+    objects = [
+        replace(each, masks=tracked[each.id].masks, seeded_at=tracked[each.id].seed.keyframe)
+        for each in source.objects
+        if each.id in tracked
+    ]
+    if len(objects) > 1:
+        objects = separation.separate(objects, {id_: each.seed.detections for id_, each in tracked.items()})
+    examined = range(source.length) if source.masks else ()  # a track that never looked goes on abstaining
+    track = Track.of_objects(source.size, source.length, objects, examined, probability=source.probability)
+    return track if source.instances else replace(track, instances=())
