@@ -17,7 +17,7 @@ from sayseg.pipeline.files import atomic_file, write_json
 FORMAT = 2
 _READABLE = 1, 2  # format 2 added keys to tracks, which Track.from_json fills in
 
-_KINDS = "devices|digests|hearings|noisy|phrases|progress|proposals|states|takes|tracks|videos"
+_KINDS = "devices|digests|hearings|noisy|objects|phrases|progress|proposals|states|takes|tracks|videos"
 _ENTRY = re.compile(rf"({_KINDS})/([0-9a-f]{{2}})/\2[0-9a-f]{{30}}\.(?:json|wav|zip)")
 
 
