@@ -42,6 +42,7 @@ def run(
     seed: int = 0,
     recipe: str | Path = DEFAULT,
     listen: str | None = None,
+    verifier: str | Path | None = None,
     refer: Paths = (),
     propagate: str | None = None,
     thr: Threshold | None = None,

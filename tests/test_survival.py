@@ -17,6 +17,7 @@ import sayseg
 from sayseg.pipeline.execution.pool import TRIES, WorkerDied, run_in_pool
 from sayseg.stages.propagate.sam2 import Sam2Propagate
 
+from mock_server import ASKING_PLUGIN, mock_server
 from samples import ColourTracker, clip, save_frames, save_movie
 
 FORK = multiprocessing.get_context("forkserver")
@@ -194,3 +195,18 @@ def test_a_running_cluster_gets_the_weights_settings_and_outlives_a_killed_worke
     assert settings.items() <= environments[0].items()
     assert "HF_TOKEN" not in environments[0]  # it is handed over later, where Ray does not show it
     assert outcome("out") == outcome("unbroken")
+
+
+def test_a_running_cluster_gets_the_verifiers_key_where_ray_does_not_show_it(cluster, monkeypatch):
+    def note_environments(_):
+        children = psutil.Process().children(recursive=True)
+        environments.extend(child.environ() for child in children if child.name().startswith("ray::_Host"))
+
+    environments = []
+    monkeypatch.setenv("SAYSEG_VERIFIER_KEY", "secret")
+    Path("asking.py").write_text(ASKING_PLUGIN)
+    options = {"refer": "asking:Asking", "propagate": "none", "only": "0", "ray": cluster, "out": "out"}
+    with mock_server() as server:
+        sayseg.run("in", f"{server.url}#seer", progress=note_environments, **options)
+    assert server.keys == ["Bearer secret"]
+    assert {"SAYSEG_VERIFIER_KEY" in environment for environment in environments} == {False}

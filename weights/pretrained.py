@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -15,23 +16,34 @@ from sayseg.weights.hub import folder
 _UNUSED = ("masked_spec_embed", "pooler.dense.weight", "pooler.dense.bias")
 
 
-def load_network(architecture: Any, model: HubModel) -> Any:
-    """Return a transformers network in evaluation mode, with every parameter read from the file, in float32."""
-    path = folder(model)
+def load_network(architecture: Any, model: HubModel | Path, dtype: torch.dtype = torch.float32) -> Any:
+    """Return a transformers network in evaluation mode, with every parameter read from the file."""
+    path = _folder(model)
     with quiet():
         network, report = architecture.from_pretrained(
-            path, local_files_only=True, use_safetensors=True, dtype=torch.float32, output_loading_info=True
+            path,
+            local_files_only=True,
+            use_safetensors=True,
+            trust_remote_code=False,
+            attn_implementation=None,  # or a model's configuration could name a kernel to download and run
+            dtype=dtype,
+            output_loading_info=True,
         )
     if missing := sorted(key for key in report["missing_keys"] if not key.endswith(_UNUSED)):
-        raise SaysegError(f"{path} lacks {len(missing)} parameters, such as {missing[0]}: delete it and run again")
+        advice = "" if isinstance(model, Path) else ": delete it and run again"
+        raise SaysegError(f"{path} lacks {len(missing)} parameters, such as {missing[0]}{advice}")
     return network.requires_grad_(False)
 
 
-def load_processor(kind: Any, model: HubModel) -> Any:
-    """Return the model's tokenizer or feature extractor."""
-    path = folder(model)
+def load_processor(kind: Any, model: HubModel | Path) -> Any:
+    """Return the model's tokenizer, feature extractor or configuration."""
+    path = _folder(model)
     with quiet():
-        return kind.from_pretrained(path, local_files_only=True)
+        return kind.from_pretrained(path, local_files_only=True, trust_remote_code=False)
+
+
+def _folder(model: HubModel | Path) -> Path:
+    return model if isinstance(model, Path) else folder(model)
 
 
 @contextmanager

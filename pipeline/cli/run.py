@@ -62,6 +62,10 @@ def run(
     listen: Annotated[
         str | None, Option(metavar="NAME|FILE", help="A speech recogniser, stbridge, or a bridge.")
     ] = None,
+    verifier: Annotated[
+        str | None,
+        Option(metavar="NAME|URL|none", help="The vision-language model that checks candidates, or its server."),
+    ] = None,
     refer: Annotated[
         list[str] | None,
         Option(metavar="NAME|FILE|MASK_DIR|MODULE:CLASS", help="What finds the object. Several are voted."),

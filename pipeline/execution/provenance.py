@@ -81,6 +81,7 @@ def request_hashes(recipe: Recipe, settings: Settings, jobs: Sequence[Job]) -> d
     """
     steps = [step for step in recipe.steps.values() if not isinstance(step, GivenMasks)]
     files = [value for step in steps for value in vars(step).values() if isinstance(value, Path)]
+    files += [file for verifier in recipe.verifiers for file in verifier.weights if isinstance(file, Path)]
     shared = hash_of([settings.model_dump(exclude=_INCIDENTAL), [*map(stamp_of, files)]])
 
     def asked(job: Job) -> Iterator[object]:

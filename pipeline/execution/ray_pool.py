@@ -16,7 +16,10 @@ from sayseg.pipeline.execution.pool import RemoteWorker, WorkerDied
 from sayseg.pipeline.execution.worker import JobResult, Worker
 from sayseg.pipeline.outputs.layout import is_output
 from sayseg.stages.allocator import tune_allocator
+from sayseg.stages.refer.verify.address import KEY_VARIABLE, TIMEOUT_VARIABLE
 from sayseg.weights.store import VARIABLE
+
+_HANDED_ON = VARIABLE, KEY_VARIABLE, TIMEOUT_VARIABLE, "HF_"
 
 
 @contextmanager
@@ -58,8 +61,8 @@ class _Actor:
 
     def __init__(self, needs: dict[str, float], make_worker: Callable[[], Worker], out: Path) -> None:
         # Nodes of a running cluster do not inherit these. Ray shows a runtime_env to all the cluster's users.
-        settings = {name: value for name, value in os.environ.items() if name.startswith((VARIABLE, "HF_"))}
-        tokens = {name: value for name, value in settings.items() if name.endswith("TOKEN")}
+        settings = {name: value for name, value in os.environ.items() if name.startswith(_HANDED_ON)}
+        tokens = {name: value for name, value in settings.items() if name.endswith(("TOKEN", "KEY"))}
         public = {name: value for name, value in settings.items() if name not in tokens}
         remote = ray.remote(scheduling_strategy="SPREAD", max_restarts=-1, runtime_env={"env_vars": public}, **needs)
         self.handle = remote(_Host).remote()

@@ -45,6 +45,7 @@ class Request(BaseModel, frozen=True, arbitrary_types_allowed=True):
 
     recipe_name: SkipValidation[str | Path] = Field(alias="recipe")
     listen: SkipValidation[str | None]
+    verifier: SkipValidation[str | Path | None]
     refer: Several[str | Path]
     propagate: SkipValidation[str | None]
     thr: SkipValidation[Threshold | None]
@@ -123,6 +124,7 @@ class Request(BaseModel, frozen=True, arbitrary_types_allowed=True):
 
     def _check(self) -> None:
         _ = self.recipe, self.runtime, self.span  # each checks its own options
+        _ = [verifier.weights for verifier in self.recipe.verifiers]  # a wrong name fails before --out is touched
         if self.workers is not None and self.workers < 1:
             raise UsageError("--workers takes a number from 1")
         if sum(map(bool, (self.speech_dir, self.said, self.table))) > 1:

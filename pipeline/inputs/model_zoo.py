@@ -9,8 +9,8 @@ from sayseg.errors import UsageError
 from sayseg.pipeline.inputs.recipe import DEFAULT, SHIPPED, Changes, Recipe, load_recipe
 from sayseg.stages.checkpoint import Weights, check_released
 from sayseg.stages.listen.listener import LISTENERS
-from sayseg.weights import hub, store
-from sayseg.weights.catalogue import DETR, ROBERTA_TOKENIZER, SAM2, SIGLIP, HubModel
+from sayseg.weights import hub, own_models, store
+from sayseg.weights.catalogue import DETR, ROBERTA_TOKENIZER, SAM2, SIGLIP, SMOLVLM, HubModel
 from sayseg.weights.released import REFERFORMER, RELEASED, Released
 
 NAMED: dict[str, HubModel | Released] = {
@@ -18,6 +18,7 @@ NAMED: dict[str, HubModel | Released] = {
     "detr": DETR,
     "siglip": SIGLIP,
     "roberta-tokenizer": ROBERTA_TOKENIZER,
+    **SMOLVLM,
     **SAM2,
     **RELEASED,
 }
@@ -29,7 +30,7 @@ def needs(recipe: Recipe) -> list[Weights]:
 
 def wanted(names: Sequence[str], recipes: Sequence[str]) -> list[Weights]:
     recipes = [*recipes, *(name for name in names if name in SHIPPED)] if names or recipes else [DEFAULT]
-    models: list[Weights] = [NAMED[_known(name, NAMED)] for name in names if name not in SHIPPED]
+    models: list[Weights] = [_named(name) for name in names if name not in SHIPPED]
     models += [ROBERTA_TOKENIZER] * any(name in REFERFORMER for name in names)
     return [*dict.fromkeys(models + [w for recipe in recipes for w in needs(load_recipe(recipe, Changes()))])]
 
@@ -50,7 +51,10 @@ def fetch(weights: Weights, to: Path | None) -> Path:
         return weights
     if isinstance(weights, HubModel):
         has_own_folder = to or os.environ.get(store.VARIABLE)
-        return hub.download(weights, to or store.home()) if has_own_folder else hub.folder(weights)
+        folder = hub.download(weights, to or store.home()) if has_own_folder else hub.folder(weights)
+        if isinstance(weights, own_models.Repository):
+            own_models.remember(weights, to)
+        return folder
     if to and is_here(weights) and not store.place(weights, to).is_file():
         return store.adopt(weights, store.place(weights), check_released, to)
     return store.download(weights, check_released, to)
@@ -58,6 +62,10 @@ def fetch(weights: Weights, to: Path | None) -> Path:
 
 def adopt(name: str, file: Path, to: Path | None) -> Path:
     return store.adopt(RELEASED[_known(name, RELEASED)], file, check_released, to)
+
+
+def _named(name: str) -> Weights:
+    return own_models.newest(name) if own_models.REPOSITORY_NAME.fullmatch(name) else NAMED[_known(name, NAMED)]
 
 
 def _known(name: str, names: Collection[str]) -> str:

@@ -23,6 +23,7 @@ from sayseg.stages.refer.masks import GivenMasks
 from sayseg.stages.refer.plugin import PluginRefer
 from sayseg.stages.refer.referformer.step import ReferFormerRefer
 from sayseg.stages.refer.step import LISTEN
+from sayseg.stages.refer.verify.choice import ServerChoice, VerifierChoice, choose_verifier
 from sayseg.stages.refer.zeroshot.step import ZeroShot
 from sayseg.stages.step import Step
 from sayseg.weights.catalogue import SAM2
@@ -51,12 +52,17 @@ class Recipe:
     uses_keyframes: bool
     """Whether any step does, including those after --until."""
 
+    @property
+    def verifiers(self) -> list[VerifierChoice]:
+        return [step.verifier for step in self.steps.values() if isinstance(step, ZeroShot)]
+
 
 @dataclass(frozen=True)
 class Changes:
     """What the command line may alter in a recipe."""
 
     listen: str | None = None
+    verifier: str | Path | None = None
     refer: Sequence[str | Path] = ()
     propagate: str | None = None
     thr: Threshold | None = None
@@ -75,7 +81,10 @@ def load_recipe(recipe: str | Path, changes: Changes) -> Recipe:
             raise UsageError(f"--refer and --propagate change the default recipe: make the change in {recipe} itself")
         tables = _rearranged(tables, changes)
     settings = {"listen": changes.listen, "noise": changes.noise, "thr": changes.thr, "thr_s": changes.thr_s}
-    steps = {name: _step(name, table, home, settings) for name, table in tables.items()}
+    verifier = None if changes.verifier is None else choose_verifier(changes.verifier)
+    steps = {name: _step(name, table, home, settings | {"verifier": verifier}) for name, table in tables.items()}
+    if verifier and not any(isinstance(step, ZeroShot) for step in steps.values()):
+        raise UsageError("--verifier is a setting of the zeroshot referrer, and no step of this run refers with that")
     last = [*steps][-1] if changes.until is None else changes.until
     uses_keyframes = any(step.uses_keyframes for step in steps.values())
     return Recipe(_ordered(steps, last), cast(Grouping, group), last != [*steps][-1], uses_keyframes)
@@ -143,10 +152,22 @@ def _step(name: str, table: dict[str, Any], home: Path, settings: Mapping[str, A
     if isinstance(listen := table.get("listen"), str) and listen not in LISTEN:
         file = Path(listen) if settings["listen"] else home / listen
         table |= {"listen": file if file.is_file() else listen}
+    if kind is ZeroShot and "verifier" in table and not settings["verifier"]:
+        table |= {"verifier": _recipes_own_verifier(name, table["verifier"], home)}
     try:
         return kind.model_validate(table)
     except ValidationError as error:
         raise UsageError(f"step {name}: {explain(error)}") from error
+
+
+def _recipes_own_verifier(step: str, setting: Any, home: Path) -> VerifierChoice:
+    """A recipe may come from a stranger, so it cannot decide where the frames and the key are sent."""
+    if isinstance(verifier := choose_verifier(setting, home), ServerChoice):
+        raise UsageError(
+            f"step {step} would send frames to {verifier.address.url}, which a recipe cannot decide: "
+            "name that URL or another verifier with --verifier"
+        )
+    return verifier
 
 
 def _ordered(steps: Mapping[str, Step], last: str) -> dict[str, Step]:

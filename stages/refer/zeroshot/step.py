@@ -16,6 +16,7 @@ from sayseg.stages.query import Query
 from sayseg.stages.refer import wording
 from sayseg.stages.refer.constants import digest_of_constants
 from sayseg.stages.refer.step import Refer
+from sayseg.stages.refer.verify.choice import DEFAULT_VERIFIER, VerifierSetting
 from sayseg.stages.refer.wording import clean
 from sayseg.stages.refer.zeroshot import association, choice, cues, kinds, motion, presence, sentence
 from sayseg.stages.refer.zeroshot.association import associate
@@ -38,6 +39,7 @@ _UNLABELLED_EVERY = 4  # examined frames
 class ZeroShot(Refer, frozen=True):
     refer: Literal["zeroshot"]
     segmenter: str = "sam2.1-tiny"
+    verifier: VerifierSetting = Field(DEFAULT_VERIFIER, validate_default=True)
     every: int = Field(16, ge=1)
     """One frame in this many is examined,"""
     at_least: int = Field(4, ge=1)

@@ -1,0 +1,1 @@
+"""Verifiers: vision-language models that answer yes-or-no questions about a crop."""
