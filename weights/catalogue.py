@@ -28,8 +28,12 @@ SIGLIP = HubModel("google/siglip-base-patch16-224", "7fd15f0689c79d79e38b1c2e2e2
 WAV2VEC2 = HubModel("facebook/wav2vec2-base-960h", "22aad52d435eb6dbaf354bdad9b0da84ce7d6156", _WAV2VEC2_FILES)
 ROBERTA = HubModel("FacebookAI/roberta-base", "e2da8e2f811d1448a5b465c236feacd80ffbac7b")
 ROBERTA_TOKENIZER = replace(ROBERTA, files=("tokenizer.json",))
+MINILM = HubModel(
+    "sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41", (*_NETWORK, "tokenizer.json")
+)
 
 BRIDGES = {space: Path(__file__).with_name(f"stbridge-{space}.safetensors") for space in ("siglip", "roberta")}
+PARSER = Path(__file__).with_name("parser.safetensors")
 
 SAM2 = {
     "sam2.1-tiny": HubModel("facebook/sam2.1-hiera-tiny", "de431c4043854a71d8101e17995dfe596bf101a5"),

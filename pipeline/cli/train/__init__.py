@@ -2,8 +2,8 @@
 
 import typer
 
-from sayseg.pipeline.cli.train import aot, bridge, referformer
+from sayseg.pipeline.cli.train import aot, bridge, parser, referformer
 
 app = typer.Typer(help="Train a network. The same command goes on after a stop.", rich_markup_mode=None)
-for command in referformer.referformer, aot.aot, bridge.bridge:
+for command in referformer.referformer, aot.aot, bridge.bridge, parser.parser:
     app.command()(command)

@@ -1,0 +1,1 @@
+"""Training the sentence parser on sentences from a grammar."""
