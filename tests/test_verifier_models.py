@@ -28,7 +28,7 @@ from samples import demo_frames
 
 CPU = Runtime("cpu")
 SMALL = SMOLVLM["smolvlm2-256m"]
-QUESTIONS = [f"Is there {thing} in the picture? Answer yes or no." for thing in ("a person", "an elephant")]
+QUESTIONS = ["Are there people in the picture?", "Is there an elephant?"]
 NOISE = np.random.default_rng(0).integers(0, 256, (3, 40, 3), np.uint8)  # three rows could pass for three channels
 WORDS = ["<unk>", "<image>", "Q", "A", "red", "tall", "yes", "Yes", "no", "No", "NO"]
 TEMPLATE = "Q <image> {{ messages[0].content[1].text }}{% if add_generation_prompt %} A{% endif %}"
@@ -175,9 +175,12 @@ def test_smolvlm_by_its_repository_agrees_with_the_built_in_one():
 
 @pytest.fixture
 def real_server():
-    """Start ``transformers serve`` with the small SmolVLM2, set to take a picture as one tile instead of 17."""
+    """Start ``transformers serve`` with SmolVLM2, set to take a picture as one tile instead of 17.
+
+    This server gives only words, and the smaller model says no to nearly everything when it is told to use one word.
+    """
     Path("served").mkdir()
-    for file in own_models.model_files(hub.folder(own_models.look_up(str(SMALL)))):
+    for file in own_models.model_files(hub.folder(own_models.look_up(str(SMOLVLM["smolvlm2-500m"])))):
         Path("served", file.name).symlink_to(file)
     change_json("served/preprocessor_config.json", do_image_splitting=False)
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -189,7 +192,7 @@ def real_server():
             wait_for(process, f"http://127.0.0.1:{port}/health")
             yield f"http://127.0.0.1:{port}/v1"
         finally:
-            process.kill()
+            process.terminate()  # unlike a kill, this also ends the process that holds the model
 
 
 def wait_for(process, url):
@@ -206,6 +209,7 @@ def wait_for(process, url):
 def test_a_real_server_tells_what_is_there_from_what_is_not(real_server):
     choice = choose_verifier(real_server)
     assert "served" in choice.identity(None)
-    assert choice.open(CPU).log_odds(demo_frames()[0], QUESTIONS) == [WORD_LOG_ODDS, -WORD_LOG_ODDS]
+    questions = [f"Is this {thing}? Answer yes or no." for thing in ("a man", "an elephant")]
+    assert choice.open(CPU).log_odds(demo_frames()[0, 300:440, 370:460], questions) == [WORD_LOG_ODDS, -WORD_LOG_ODDS]
     with pytest.raises(InputError, match=r"HTTP 4.*absent"):
         choose_verifier(f"{real_server}#absent").open(CPU).log_odds(NOISE, QUESTIONS)

@@ -107,7 +107,7 @@ class Server:
             if (odds := _token_odds(position.top_logprobs or ())) is not None:
                 return odds
         if (is_yes := yes_or_no(text)) is None:
-            raise self._connection.failure("answered neither yes nor no (a model must answer without thinking)", text)
+            raise self._connection.failure("answered neither yes nor no", text)
         return WORD_LOG_ODDS if is_yes else -WORD_LOG_ODDS
 
 
