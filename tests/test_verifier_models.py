@@ -152,6 +152,16 @@ def test_a_repository_keeps_its_commit_and_works_offline_until_it_is_fetched_aga
     assert ask("me/seer") != first[1]
 
 
+def test_a_repository_that_does_not_exist_is_a_usage_error(monkeypatch):
+    def not_found(*args, **options):
+        response = httpx2.Response(404, request=httpx2.Request("GET", "http://localhost"))
+        raise huggingface_hub.errors.RepositoryNotFoundError("404", response=response)
+
+    monkeypatch.setattr(huggingface_hub, "model_info", not_found)
+    with pytest.raises(UsageError, match="me/typo is neither a folder nor a model"):
+        choose_verifier("me/typo").identity(None)
+
+
 def test_a_repository_that_cannot_be_looked_up_is_explained(monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     with pytest.raises(SaysegError, match="me/seer is not a folder, and cannot be looked up"):
