@@ -23,6 +23,8 @@ class Query:
     """The frame that the object is taken from, if the user chooses it: a name, or an index as ``Answer`` gives it."""
     mask: str | Path | None = None
     """A picture of the object on that frame, or on the frame that the file is named after. No referrer is asked."""
+    is_present: bool = False
+    """Whether the object is known to be in the video, as in most benchmarks. The answer is then never "not found"."""
 
     def __post_init__(self) -> None:
         require_plain_name(self.id, "query id")

@@ -10,9 +10,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from sayseg.errors import InputError
 from sayseg.stages.mask import Mask, Pixels
 
 UNLABELLED = "object"
+MAX_OBJECTS = 100
+"""Of one query."""
 
 # Format 1 of tracks files and cache entries had neither key. This is its whole migration.
 _NEW_IN_FORMAT_2 = {"objects": (), "probability": None}
@@ -137,6 +140,14 @@ class Track:
             for each in data["objects"]
         )
         return cls(size, len(data["masks"]), masks, data["notes"], data["seeded_at"], instances, data["probability"])
+
+
+def require_few_objects(count: int) -> None:
+    if count > MAX_OBJECTS:
+        raise InputError(
+            f"it means {count:,} objects, over the limit of {MAX_OBJECTS} for one query: "
+            "describe fewer, or take a part of the video with --start and --end"
+        )
 
 
 def _keyframe(masks: Mapping[int, Mask], seeded_at: int | None) -> int | None:

@@ -8,7 +8,7 @@ from scenes import GREEN, RED, NearestBlob, answers, detected, film, followed, s
 
 from sayseg.stages.mask import Mask
 from sayseg.stages.propagate.separation import separate
-from sayseg.stages.propagate.step import MAX_OBJECTS
+from sayseg.stages.track import MAX_OBJECTS
 from sayseg.stages.track import Instance
 
 UPPER, LOWER = walk(8, 20, 20, 3), walk(8, 200, 80, -3)

@@ -14,10 +14,7 @@ from sayseg.stages.propagate.tracker import TrackingModel
 from sayseg.stages.query import Query
 from sayseg.stages.runtime import Runtime
 from sayseg.stages.step import Cache, Step, StepContext
-from sayseg.stages.track import Instance, Track
-
-MAX_OBJECTS = 100
-"""Of one query."""
+from sayseg.stages.track import Instance, Track, require_few_objects
 
 
 class Propagate(Step, frozen=True):
@@ -68,11 +65,7 @@ class Propagate(Step, frozen=True):
     def _seeds(self, context: StepContext, query: Query) -> dict[int, Seed]:
         """Return the seed of each of the input's objects that is visible somewhere, by its id."""
         objects = context.tracks[self.input][query.id].objects
-        if len(objects) > MAX_OBJECTS:
-            raise InputError(
-                f"step {self.input} found {len(objects):,} objects, over the limit of {MAX_OBJECTS} for one query: "
-                "describe fewer, or take a part of the video with --start and --end"
-            )
+        require_few_objects(len(objects))
         forced = query.keyframe_in(context.video)
         if forced is not None and not any(_is_visible(each, forced) for each in objects):
             raise InputError(f"step {self.input} has nothing on its keyframe, {context.video.frames[forced]}")

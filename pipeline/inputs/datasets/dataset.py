@@ -92,12 +92,17 @@ class Dataset(ABC):
         """Return the video's frame names and size, without reading it all."""
         raise UsageError("this data set has no challenge to submit to: score it instead")
 
+    @property
+    def objects_are_present(self) -> bool:
+        """Only MeViS, and a user's own data in its layout, may describe an object that is not in the video."""
+        return "mevis" not in self.formats
+
     def jobs(self) -> list[Job]:
         return [
             Job(
                 name,
                 partial(self.open, name),
-                [Query(id_, said.exp) for id_, said in entry.expressions.items()],
+                [Query(id_, said.exp, is_present=self.objects_are_present) for id_, said in entry.expressions.items()],
                 partial(len, entry.frames or ()),
                 self.video_path(name),
             )

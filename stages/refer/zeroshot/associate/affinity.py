@@ -1,6 +1,7 @@
 """The log odds that one tracklet continues another."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,21 +9,34 @@ from sayseg.stages.refer.zeroshot.associate.tracklet import Tracklet
 from sayseg.stages.refer.zeroshot.boxes import Array, extent
 
 _NEAR_THE_END = 4  # detections, which give the velocity and the size there
-_JITTER = 0.15  # of a box's centre, in the object's own size
-_SWERVE = 0.4  # the error of a known velocity, as a share of the video's pace
-_RESIZING = 0.15  # the usual change in the logarithm of a box's height
-_JUMP = -3.0  # the log odds of coming back anywhere at all
-_COLOURS, _SAME_COLOURS = 14.0, 0.22
-_GAP = 1.0
-_BASE = 0.0
-_DOUBT = 3.0
+_JITTER = 0.2  # of a box's centre, in the object's own size
+_SWERVE, _UNKNOWN_WAY = 0.45, 0.8  # the error of a velocity and of having none, as shares of the video's pace
+_RESIZING = 0.2  # the usual change in the logarithm of a box's height
+_BEST_PLACE = 4.0  # the most that being in the right place counts for
+_JUMP = -3.0  # for coming back anywhere at all
+_AFTER_A_CUT = -1.5
+_SAME_COLOURS = 0.2  # the squared distance between two appearances that gives even odds
+_COLOUR_WEIGHT = 13.0
+_DOUBT_WEIGHT = 3.0
+
+
+class _End(NamedTuple):
+    """Where tracklets stop or start. Each array has a row for each tracklet."""
+
+    time: Array
+    shot: Array
+    place: Array
+    velocity: Array
+    has_velocity: Array
+    scale: Array
+    height: Array
 
 
 def affinity(ended: Sequence[Tracklet], starting: Sequence[Tracklet], gaps: Array, pace: float) -> Array:
     """Return a row for each ended tracklet. ``gaps`` counts the examined frames since each has ended."""
     doubts = [np.array([1 - each.scores.mean() for each in group]) for group in (ended, starting)]
-    base = _BASE - _GAP * np.log(gaps)[:, None] - _DOUBT * np.add.outer(*doubts)
-    return base + _by_colours(ended, starting) + _by_motion(ended, starting, pace)
+    prior = -np.log(gaps)[:, None] - _DOUBT_WEIGHT * np.add.outer(*doubts)
+    return prior + _by_colours(ended, starting) + _by_motion(ended, starting, pace)
 
 
 def _by_colours(ended: Sequence[Tracklet], starting: Sequence[Tracklet]) -> Array:
@@ -30,29 +44,35 @@ def _by_colours(ended: Sequence[Tracklet], starting: Sequence[Tracklet]) -> Arra
     first, second = (np.array([each.appearance for each in group]) for group in (ended, starting))
     distances = (first**2).sum(1)[:, None] + (second**2).sum(1) - 2 * first @ second.T
     seen = [np.array([each.visibility.max() for each in group]) for group in (ended, starting)]
-    return _COLOURS * (_SAME_COLOURS - distances) * np.minimum.outer(*seen)
+    return _COLOUR_WEIGHT * (_SAME_COLOURS - distances) * np.minimum.outer(*seen)
 
 
 def _by_motion(ended: Sequence[Tracklet], starting: Sequence[Tracklet], pace: float) -> Array:
-    """Compare the place and size that the motion predicts with those of an object that could be anywhere."""
-    ends = [_end(each, slice(-_NEAR_THE_END, None), -1) for each in ended]
-    starts = [_end(each, slice(_NEAR_THE_END), 0) for each in starting]
-    time, shot, place, velocity, known, scale, height = (np.array(each)[:, None] for each in zip(*ends))
-    time2, shot2, place2, velocity2, known2, scale2, height2 = (np.array(each)[None] for each in zip(*starts))
-    elapsed = time2 - time
-    mean_velocity = (velocity + velocity2) / np.maximum(known + known2, 1)[..., None]
-    miss = np.linalg.norm(place + mean_velocity * elapsed[..., None] - place2, axis=2)
-    spread = np.maximum(scale, scale2) * (_JITTER + pace * elapsed * np.where(known + known2, _SWERVE, 0.8))
-    camera = ended[0].camera
-    by_place = np.log(np.prod(camera.size) / (2 * np.pi * spread**2)).clip(0, 4) - 3 * np.log1p((miss / spread) ** 2 / 4)
-    by_size = -1.5 * np.log1p((np.log(height / height2) / _RESIZING) ** 2 / 2)
-    return np.where(shot == shot2, np.logaddexp(by_place + by_size, _JUMP), _JUMP / 2)
+    """Compare the place and size that the motion predicts with those of an object that could be anywhere.
+
+    The errors have Student's t distribution, because objects do turn and boxes do jump.
+    """
+    before = _End(*(column[:, None] for column in _ends(ended, slice(-_NEAR_THE_END, None), -1)))
+    after = _ends(starting, slice(_NEAR_THE_END), 0)
+    elapsed = after.time - before.time
+    velocities = before.has_velocity + after.has_velocity
+    velocity = (before.velocity + after.velocity) / np.maximum(velocities, 1)[..., None]
+    miss = np.linalg.norm(before.place + velocity * elapsed[..., None] - after.place, axis=2)
+    drift = pace * elapsed * np.where(velocities, _SWERVE, _UNKNOWN_WAY)
+    spread = np.maximum(before.scale, after.scale) * (_JITTER + drift)
+    precision = np.log(np.prod(ended[0].camera.size) / (2 * np.pi * spread**2)).clip(0, _BEST_PLACE)
+    by_place = precision - 3 * np.log1p((miss / spread) ** 2 / 4)
+    by_size = -1.5 * np.log1p((np.log(before.height / after.height) / _RESIZING) ** 2 / 2)
+    return np.where(before.shot == after.shot, np.logaddexp(by_place + by_size, _JUMP), _AFTER_A_CUT)
 
 
-def _end(tracklet: Tracklet, near: slice, last: int):
-    times, path = tracklet.times[near], tracklet.path[near]
-    known = len(times) > 1
-    velocity = (path[-1] - path[0]) / (times[-1] - times[0]) if known else np.zeros(2)
-    height = np.median(extent(tracklet.boxes[near])[:, 1])
-    shot = tracklet.camera.shots[tracklet.frames[last]]
-    return tracklet.times[last], shot, tracklet.path[last], velocity, int(known), tracklet.scales[near].mean(), height
+def _ends(tracklets: Sequence[Tracklet], near: slice, outermost: int) -> _End:
+    rows = []
+    for each in tracklets:
+        times, path = each.times[near], each.path[near]
+        has_velocity = times[-1] > times[0]
+        velocity = (path[-1] - path[0]) / (times[-1] - times[0]) if has_velocity else np.zeros(2)
+        shot = each.camera.shots[each.frames[outermost]]
+        size = each.scales[near].mean(), extent(each.boxes[near])[:, 1].mean()
+        rows.append((times[outermost], shot, path[outermost], velocity, int(has_velocity), *size))
+    return _End(*map(np.array, zip(*rows, strict=True)))

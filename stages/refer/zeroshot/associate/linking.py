@@ -6,10 +6,11 @@ from itertools import groupby, pairwise
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from sayseg.stages.arrays import Floats
 from sayseg.stages.refer.zeroshot.associate.affinity import affinity
 from sayseg.stages.refer.zeroshot.associate.camera import Camera
 from sayseg.stages.refer.zeroshot.associate.tracklet import Tracklet
-from sayseg.stages.refer.zeroshot.boxes import Array, area, centre, intersection
+from sayseg.stages.refer.zeroshot.boxes import Array, area, intersection
 from sayseg.stages.refer.zeroshot.propose.detection import SURE, Detection
 
 # Each round allows a gap of so many examined frames. A link must beat every rival link by so much, in log odds.
@@ -18,9 +19,12 @@ _REMEMBERED = 128  # tracklets that have ended and may yet be continued: those s
 _LEAST_PACE = 0.5
 
 
-def associate(camera: Camera, detections: Mapping[int, Sequence[Detection]], appearances: Mapping[int, Array]) -> list[Tracklet]:
+def associate(
+    camera: Camera, detections: Mapping[int, Sequence[Detection]], appearances: Mapping[int, Floats]
+) -> list[Tracklet]:
     """Both mappings hold every examined frame, in order."""
-    by_frame = [_singletons(camera, detections[frame], appearances[frame]) for frame in detections]
+    examined = [*detections]
+    by_frame = [_singletons(camera, examined, detections[frame], appearances[frame]) for frame in examined]
     tracklets = [tracklet for each in by_frame for tracklet in each]
     places, pace = {frame: place for place, frame in enumerate(detections)}, _pace(by_frame)
     for longest_gap, lead in _ROUNDS:
@@ -28,13 +32,15 @@ def associate(camera: Camera, detections: Mapping[int, Sequence[Detection]], app
     return tracklets
 
 
-def _singletons(camera: Camera, detections: Sequence[Detection], appearances: Array) -> list[Tracklet]:
+def _singletons(
+    camera: Camera, examined: Sequence[int], detections: Sequence[Detection], appearances: Floats
+) -> list[Tracklet]:
     boxes = np.array([each.box for each in detections], float).reshape(-1, 4)
     is_sure = np.array([each.score > SURE for each in detections], bool)
     covered = intersection(boxes[:, None], boxes) / area(boxes)[:, None] * is_sure
     np.fill_diagonal(covered, 0)
     visibility = 1 - 0.8 * covered.max(1, initial=0)  # a box says neither which is in front, nor which pixels it fills
-    return [Tracklet(camera, [each], appearances[[n]], visibility[[n]]) for n, each in enumerate(detections)]
+    return [Tracklet(camera, examined, [each], appearances[[n]], visibility[[n]]) for n, each in enumerate(detections)]
 
 
 def _pace(by_frame: Sequence[Sequence[Tracklet]]) -> float:
@@ -46,7 +52,7 @@ def _pace(by_frame: Sequence[Sequence[Tracklet]]) -> float:
     for before, after in pairwise([each for each in found if each.scores[0] > SURE] for found in by_frame):
         for each in after if before else ():
             nearest = min(np.hypot(*(each.path[0] - other.path[0])) for other in before)
-            speeds.append(nearest / each.scales[0] / (each.times[0] - before[0].times[0]))
+            speeds.append(nearest / each.scales[0] / max(each.times[0] - before[0].times[0], 1e-3))
     return max(_LEAST_PACE, float(np.quantile(speeds or [0], 0.75)))
 
 
@@ -59,11 +65,11 @@ def _link(
     for frame, group in groupby(sorted(tracklets, key=lambda each: each.frames[0]), lambda each: each.frames[0]):
         starting = list(group)
         begun.sort(key=lambda each: each.frames[-1])
-        while begun and begun[0].frames[-1] < frame and (
-            places[frame] - places[begun[0].frames[-1]] > longest_gap or len(begun) > _REMEMBERED + len(starting)
-        ):
-            done.append(begun.pop(0))
         ended = [each for each in begun if each.frames[-1] < frame]
+        too_old = sum(places[frame] - places[each.frames[-1]] > longest_gap for each in ended)
+        forgotten = max(too_old, len(ended) - _REMEMBERED)
+        done += ended[:forgotten]
+        begun, ended = begun[forgotten:], ended[forgotten:]
         gaps = np.array([places[frame] - places[each.frames[-1]] for each in ended])
         links = _best_links(affinity(ended, starting, gaps, pace), lead) if ended else {}
         for earlier, later in links.items():

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from sayseg.stages.arrays import Floats
 from sayseg.stages.refer.zeroshot.associate.camera import Camera
 from sayseg.stages.refer.zeroshot.boxes import Array, area, centre
 from sayseg.stages.refer.zeroshot.propose.detection import Detection
@@ -19,15 +20,17 @@ class Tracklet:
     """The detections are in the order of their frames. Each array has a row for each of them."""
 
     camera: Camera
+    examined: Sequence[int]
+    """The frames on which it was looked for."""
     detections: Sequence[Detection]
-    appearances: Array
+    appearances: Floats
     visibility: Array
     """The share of the box that no other object's box covers."""
 
     def followed_by(self, later: Tracklet) -> Self:
         appearances = np.concatenate([self.appearances, later.appearances])
         visibility = np.concatenate([self.visibility, later.visibility])
-        return type(self)(self.camera, [*self.detections, *later.detections], appearances, visibility)
+        return type(self)(self.camera, self.examined, [*self.detections, *later.detections], appearances, visibility)
 
     @cached_property
     def frames(self) -> list[int]:

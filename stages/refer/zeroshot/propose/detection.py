@@ -1,11 +1,11 @@
 """An object on one frame."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from sayseg.stages.mask import Mask
 from sayseg.stages.refer.zeroshot.boxes import Box
-
 
 SURE = 0.9
 """Below this score, a detection is often a part of an object, a second box on one, or nothing."""
@@ -28,3 +28,8 @@ class Detection:
     def score(self) -> float:
         """The probability that it is an object at all."""
         return sum(self.labels.values())
+
+    @property
+    def prominence(self) -> float:
+        left, top, right, bottom = self.box
+        return self.score * math.sqrt((right - left) * (bottom - top))

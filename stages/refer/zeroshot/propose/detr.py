@@ -13,7 +13,7 @@ from sayseg.weights.pretrained import load_network
 
 _SHORT_SIDE, _LONG_SIDE = 800, 1333  # as DETR was trained
 _LABELS = 3  # for each box
-_LEAST_SCORE = 0.3  # doubtful boxes start no tracklet, but they carry one through an occlusion
+_LEAST_SCORE = 0.3
 _DUPLICATE_IOU = 0.7
 
 

@@ -8,7 +8,7 @@ from sayseg.stages.arrays import Floats, packed, unpacked
 from sayseg.stages.mask import Mask
 from sayseg.stages.refer.zeroshot.boxes import slices
 from sayseg.stages.refer.zeroshot.propose import crops
-from sayseg.stages.refer.zeroshot.propose.detection import Detection
+from sayseg.stages.refer.zeroshot.propose.detection import SURE, Detection
 from sayseg.stages.step import StepContext
 from sayseg.stages.track import UNLABELLED
 from sayseg.stages.video import Picture
@@ -23,7 +23,9 @@ _KEPT_PICTURES = 4
 
 
 class Proposer:
-    def __init__(self, context: StepContext, segmenter: str) -> None:
+    def __init__(self, context: StepContext, segmenter: str, most: int = 100) -> None:
+        """``most`` is the number of detections that are kept on a frame."""
+        self._most = most
         self._context, self._runtime, self._segmenter = context, context.runtime, segmenter
         self._segmenter_name = str(SAM2[segmenter])
         self.picture: Callable[[int], Picture] = lru_cache(_KEPT_PICTURES)(self._read)
@@ -44,7 +46,7 @@ class Proposer:
         """Encoding the frame is nearly all the work, so all its detections are segmented at once."""
         if detection.mask:
             return detection.mask
-        boxes = [each.box for each in self.detections(detection.frame)]
+        boxes = [each.box for each in self.detections(detection.frame) if each.score > SURE or each is detection]
 
         def compute() -> Any:
             from sayseg.stages.refer.zeroshot.propose.outlines import fine_outlines
@@ -66,11 +68,12 @@ class Proposer:
             return self._runtime.load(Detector).detect(self.picture(frame))
 
         found = self.cached(["boxes", str(DETR), frame], compute)
-        return [Detection(frame, (*box,), labels) for box, labels in found]
+        detections = [Detection(frame, (*box,), labels) for box, labels in found]
+        return sorted(detections, key=lambda each: -each.prominence)[: self._most]
 
     def _other_objects(self, frame: int) -> Sequence[Detection]:
         """Return striking objects that the detector has missed, of any class."""
-        known = [each.box for each in self.detections(frame)]
+        known = [each.box for each in self.detections(frame) if each.score > SURE]
 
         def compute() -> Any:
             from sayseg.stages.refer.zeroshot.propose.salient import salient_objects

@@ -7,12 +7,16 @@ import numpy as np
 import torch
 
 from sayseg.stages.mask import Mask
+from sayseg.stages.refer.zeroshot.boxes import Box, iou, slices
+from sayseg.stages.refer.zeroshot.propose.outlines import as_mask
 from sayseg.stages.video import Picture
 from sayseg.third_party.pixels import logits_to_mask
 from sayseg.third_party.sam2.network import Prediction, Sam2
 
 _SIDE = 512  # for finding points
 _POINTS = 32
+_MOST = 16
+_SAME = 0.7  # the IoU of two boxes
 _SURROUNDINGS = 25, 101  # pixels across
 _APART = 25  # pixels: a point damps those this near
 _KNOWN = 0.3
@@ -20,11 +24,27 @@ _THING = 0.1  # of the frame: a larger outline may have things inside it
 _LEAST_QUALITY, _LEAST_STABILITY = 0.5, 0.7
 
 
-def salient_outlines(sam2: Sam2, picture: Picture, known: Sequence[Mask]) -> Iterator[Prediction]:
+def salient_objects(sam2: Sam2, picture: Picture, known: Sequence[Box]) -> list[Mask]:
+    """Return the most striking objects that are not in the known boxes."""
+    height, width = picture.shape[:2]
+    boxes, masks = [*known], []
+    for outline in _outlines(sam2, picture, known):
+        mask = as_mask(outline, (0, 0, width, height), (height, width))
+        if mask.area and (iou(np.reshape(boxes, (-1, 4)), np.array(mask.box)) < _SAME).all():
+            boxes.append(mask.box)
+            masks.append(mask)
+        if len(masks) == _MOST:
+            break
+    return masks
+
+
+def _outlines(sam2: Sam2, picture: Picture, known: Sequence[Box]) -> Iterator[Prediction]:
     """Yield the most striking first. An outline's stability is the share of it that a stricter threshold keeps."""
     frame, contrast = sam2.encode(torch.tensor(picture)), _contrast(picture)
-    for mask in known:  # only their most striking parts are worth a point
-        contrast[_grown(cv2.resize(mask.decode().astype(np.uint8), contrast.shape))] *= _KNOWN
+    is_known = np.zeros(picture.shape[:2], np.uint8)
+    for box in known:
+        is_known[slices(box)] = 1
+    contrast[_grown(cv2.resize(is_known, contrast.shape))] *= _KNOWN  # only their most striking parts are worth a point
     rows, columns = np.ogrid[:_SIDE, :_SIDE]
     for _ in range(_POINTS):
         y, x = divmod(int(contrast.argmax()), _SIDE)

@@ -1,0 +1,111 @@
+"""How sure an answer is: whether the thing is there at all, and whether the right ones were chosen."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import expit, logit, softmax
+
+from sayseg.stages.refer.zeroshot.associate.tracklet import Tracklet
+from sayseg.stages.refer.zeroshot.boxes import Array
+from sayseg.stages.refer.zeroshot.description import Phrase
+from sayseg.stages.refer.zeroshot.kinds import Kind
+from sayseg.stages.refer.zeroshot.select import geometry, weights
+from sayseg.stages.refer.zeroshot.select.ranking import DETECTION_CUES, Ranking
+from sayseg.stages.refer.zeroshot.select.weights import Cues, weighed
+
+_LOOKS = "cut-out", "box", "noun", "typical", "verifier"
+_COMPARISONS = "foremost", "rank", "flanked", "relation"
+# When all that fit are wanted, a candidate that is this far behind the best, in log odds, has even odds.
+_TOLERANCE = {DETECTION_CUES: 2.4, _LOOKS: 3.0, _COMPARISONS: 1.0}
+_SHARPNESS = 2.0
+_DUPLICATE = 0.7  # of each one's box lies in the other's
+_MOST_LEAD = 5.0
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The candidates that a phrase means, if it means any."""
+
+    phrase: Phrase
+    kind: Kind
+    ranking: Ranking
+
+    @cached_property
+    def shares(self) -> Array:
+        """Each candidate's probability of being meant, given that something is."""
+        if self.phrase.count is None:
+            return self._memberships()
+        scores, count = self.ranking.scores, self.phrase.count
+        if count == 1:
+            return softmax(scores)
+        ordered = np.sort(np.append(scores, scores.min() - _MOST_LEAD))[::-1]
+        return expit(scores - ordered[: count + 1][-2:].mean())
+
+    @cached_property
+    def places(self) -> list[int]:
+        """Of the chosen candidates in the ranking, the best first. There is at least one."""
+        order = np.argsort(-self.shares, kind="stable").tolist()
+        return order[: self.phrase.count or max(1, (self.shares > 0.5).sum())]
+
+    @property
+    def tracklets(self) -> list[Tracklet]:
+        return [self.ranking.tracklets[place] for place in self.places]
+
+    @cached_property
+    def presence_cues(self) -> Cues:
+        """Unlike a choice, this compares the best candidate with no other."""
+        best = {name: self.ranking.cue(name)[self.places[0]] for name in self.ranking.cues}
+        is_verified, is_seen = "verifier" in best, "likeness" in best
+        return {
+            "base": 1,
+            "score": best["score"],
+            "class": best["class"] * self.kind.is_certain,
+            "other class": (1 - best["class"]) * self.kind.is_certain,
+            "events": best["events"],
+            "settled": not is_seen,
+            "verified": is_verified,
+            "verifier": best.get("verifier", 0),
+            "likeness": best.get("likeness", 0),
+            "likeness alone": best.get("likeness", 0) * (not is_verified),
+        }
+
+    @property
+    def presence(self) -> float:
+        """The probability that the video shows what the phrase describes."""
+        return float(expit(weighed(self.presence_cues, weights.PRESENCE)))
+
+    @cached_property
+    def confidence_cues(self) -> Cues:
+        is_chosen = np.isin(np.arange(len(self.shares)), self.places)
+        if self.phrase.count is None:  # one mistake among many still leaves the answer mostly right
+            mistakes = np.where(is_chosen, 1 - self.shares, self.shares).sum()
+            share = is_chosen.sum() / (is_chosen.sum() + 2 * mistakes)
+        else:
+            share = self.shares[is_chosen].min() * is_chosen.sum() / self.phrase.count
+        return {
+            "base": 1,
+            "lead": min(logit(share), _MOST_LEAD),
+            "presence": min(weighed(self.presence_cues, weights.PRESENCE), _MOST_LEAD),
+            "unknown noun": not self.kind.is_certain,
+            "part": self.phrase.owner is not None,
+            "size": self.ranking.cue("size")[self.places[0]] * (self.phrase.count == 1),
+        }
+
+    @property
+    def confidence(self) -> float:
+        """The probability that these candidates are the right answer."""
+        return float(expit(weighed(self.confidence_cues, weights.CONFIDENCE)))
+
+    def _memberships(self) -> Array:
+        """A member is a real object of the kind, does what is said, and looks nearly as fitting as the best does."""
+        ranking = self.ranking
+        shares = np.exp(ranking.cue("events")) * (ranking.cue("class") if self.kind.is_certain else 1)
+        for names, tolerance in _TOLERANCE.items():
+            if cues := {name: ranking.cue(name) for name in names if name in ranking.cues}:
+                scores = weighed(cues, weights.CHOICE)
+                best = scores[shares >= shares.max() / 2].max()
+                shares = shares * expit(_SHARPNESS * (scores - best + tolerance))
+        inside = geometry.overlaps(ranking.tracklets)
+        is_duplicate = (np.minimum(inside, inside.T) > _DUPLICATE) & (shares[None] > shares[:, None])
+        return shares * ~is_duplicate.any(1)
