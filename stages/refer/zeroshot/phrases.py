@@ -19,7 +19,7 @@ Embed = Callable[[str], Floats]
 
 def phrase_embedder(cache: Cache, runtime: Runtime) -> Embed:
     def compute(text: str) -> Any:
-        from sayseg.stages.refer.zeroshot.siglip import Siglip
+        from sayseg.stages.refer.zeroshot.propose.siglip import Siglip
 
         siglip = runtime.load(Siglip)
         with runtime.computing():
