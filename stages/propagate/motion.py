@@ -100,4 +100,4 @@ def parts_within(mask: Mask, regions: Sequence[Box]) -> Mask:
     _, labels, statistics, _ = cv2.connectedComponentsWithStats(np.ascontiguousarray(mask.decode(), np.uint8))
     parts = [(left, top, left + width, top + height) for left, top, width, height, _ in statistics[1:]]
     is_kept = [False, *(any(boxes.intersects(region, part) for region in regions) for part in parts)]
-    return mask if all(is_kept[1:]) else Mask.encode(np.array(is_kept)[labels], mask.confidence)
+    return mask if all(is_kept[1:]) else Mask.encode(np.array(is_kept)[np.asarray(labels, np.int32)], mask.confidence)

@@ -43,7 +43,7 @@ class Propagate(Step, frozen=True):
     def cache_key(self, context: StepContext, query: Query) -> Any:
         # The seeds, not the query: sentences that find the same objects share one track.
         track, seeds = context.tracks[self.input][query.id], self._seeds(context, query)
-        starts = [seed.cache_key for seed in seeds.values()] or [bool(track.masks)]
+        starts: list[Any] = [seed.cache_key for seed in seeds.values()] or [bool(track.masks)]
         key = ["propagate", self.identity(context.cache), *starts]
         if track.instances:
             key.append([separation.VERSION, [[each.id, each.label] for each in track.instances if each.id in seeds]])
