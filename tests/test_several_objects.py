@@ -8,8 +8,7 @@ from scenes import GREEN, RED, NearestBlob, answers, detected, film, followed, s
 
 from sayseg.stages.mask import Mask
 from sayseg.stages.propagate.separation import separate
-from sayseg.stages.track import MAX_OBJECTS
-from sayseg.stages.track import Instance
+from sayseg.stages.track import MAX_OBJECTS, Instance
 
 UPPER, LOWER = walk(8, 20, 20, 3), walk(8, 200, 80, -3)
 FRAMES = film((UPPER, RED), (LOWER, GREEN))

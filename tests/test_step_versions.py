@@ -17,11 +17,17 @@ from sayseg.stages.listen import listener, voice, wav2vec2, whisper
 from sayseg.stages.listen.recording import Recording
 from sayseg.stages.propagate import aot, appearance, motion, reappearance, recovery, sam2, separation, window
 from sayseg.stages.refer import masks as given
+from sayseg.stages.refer import wording
 from sayseg.stages.refer.constants import digest_of_constants
 from sayseg.stages.refer.referformer import roberta
 from sayseg.stages.refer.referformer import step as referformer
-from sayseg.stages.refer.zeroshot import cues, detr, proposer, salient, sentence
+from sayseg.stages.refer.zeroshot import instances, kinds, referrer
 from sayseg.stages.refer.zeroshot import step as zeroshot
+from sayseg.stages.refer.zeroshot.associate import affinity, camera, candidates, crossings, linking, sampling, tracklet
+from sayseg.stages.refer.zeroshot.associate import appearance as stripes
+from sayseg.stages.refer.zeroshot.propose import crops, detection, detr, outlines, proposer, salient
+from sayseg.stages.refer.zeroshot.select import choice, geometry, looks, ranking, selector, weights
+from sayseg.stages.refer.zeroshot.select import motion as events
 from sayseg.stages.runtime import Runtime
 
 from samples import DEMO, clip, demo_frames, save_frames
@@ -106,9 +112,11 @@ def test_the_zero_shot_referrer_and_sam2(unchanged):
     )
     said = ["the woman with blonde hair", "the person on the right", "the two men", "the tripod", "the elephant"]
     found = sayseg.run(demo_frames()[:9:3], said, recipe="r.toml", until="a", cache="cache")
-    version = zeroshot.ZeroShot(refer="zeroshot").full_version
-    unchanged("zeroshot", version, outline(found))
-    unchanged("proposals", zeroshot._PROPOSALS_VERSION, [], [detr, proposer, salient])
+    associating = [affinity, candidates, crossings, detection, linking, sampling, stripes, tracklet]
+    selecting = [choice, events, geometry, instances, kinds, looks, ranking, referrer, selector, weights, wording]
+    unchanged("zeroshot", zeroshot.ZeroShot.version, outline(found), associating + selecting)
+    unchanged("proposals", proposer.VERSION, [], [crops, detr, outlines, salient])
+    unchanged("camera", camera._VERSION, [], [camera, cuts])
     save_frames("given/video/0", {1: np.pad(np.ones((110, 40), bool), ((440, 26), (275, 453)))})
     tracked = sayseg.run(demo_frames()[:9:3], refer="given", until="refined")
     unchanged("sam2", sam2.Sam2Propagate.version, outline(tracked), [window])
@@ -121,16 +129,3 @@ def test_listening(unchanged):
     )
     numbers = [round(number, 3) for words, odds in [*heard.hypotheses.items()][:2] for number in (len(words), odds)]
     unchanged("listening", listener._VERSION, numbers, [voice, wav2vec2, whisper])
-
-
-@pytest.mark.parametrize(("module", "name", "value"), [(cues, "WEIGHTS", {"size": 1}), (sentence, "_LIMBS", {"paw"})])
-def test_other_weights_or_word_lists_give_other_keys(module, name, value, monkeypatch):
-    def key():
-        video = type("Video", (), {"frames": ["0"]})
-        context = zeroshot.StepContext(video, [], {}, {}, Runtime(), None, None)
-        return zeroshot.ZeroShot(refer="zeroshot").cache_key(context, sayseg.Query("0", "the dog"))
-
-    before = key()
-    assert key() == before
-    monkeypatch.setattr(module, name, getattr(module, name) | value)
-    assert key() != before

@@ -118,7 +118,9 @@ def _rearranged(default: Tables, changes: Changes) -> Tables:
             # With nothing to carry masks between sampled frames, every frame has to be examined.
             tables[coarse] = default["coarse"] | tables[coarse] | ({"every": 1} if propagator == "none" else {})
         if propagator != "none":
-            tables[refined] = (default["refined"] if is_default else {}) | {"propagate": propagator, "input": coarse}
+            # Another referrer's empty masks may be mere misses, and AOT and plug-ins are left as their authors meant.
+            recover = default["refined"]["recover"] if is_default else "keyframe" if propagator in SAM2 else False
+            tables[refined] = {"propagate": propagator, "input": coarse, "recover": recover}
         voters.append([*tables][-1])
     return tables | {"final": default["final"] | {"vote": voters}}
 

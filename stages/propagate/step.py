@@ -4,7 +4,7 @@ import json
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from sayseg.errors import InputError
 from sayseg.stages.propagate import separation
@@ -21,8 +21,11 @@ class Propagate(Step, frozen=True):
     input: str
     keyframe_from: str | None = None
     """A step whose choice of keyframe is used instead of the input's own. The mask is still the input's."""
-    recover: bool = False
-    """Whether the tracker's masks are checked against each object's motion, colours and other masks in the input."""
+    recover: bool | Literal["keyframe"] = False
+    """Whether the tracker's masks are checked against each object's motion, colours and other masks in the input.
+
+    With "keyframe", the input's other masks are not used.
+    """
 
     uses_keyframes: ClassVar[bool] = True
 
@@ -77,8 +80,13 @@ class Propagate(Step, frozen=True):
                 index for index in (forced, borrowed, each.keyframe) if index is not None and _is_visible(each, index)
             ]
             if usable:
-                seeds[each.id] = Seed(usable[0], each.masks[usable[0]], each.masks if self.recover else {})
+                seeds[each.id] = self._seed(each, usable[0])
         return seeds
+
+    def _seed(self, instance: Instance, keyframe: int) -> Seed:
+        mask = instance.masks[keyframe]
+        detections = {keyframe: mask} if self.recover == "keyframe" else instance.masks if self.recover else {}
+        return Seed(keyframe, mask, detections)
 
 
 def _is_visible(instance: Instance, index: int) -> bool:

@@ -46,7 +46,7 @@ class SmolVlm:
             inputs_embeds=torch.cat(endings)[None],
             position_ids=positions[None].to(self._device),
             attention_mask=visible[None, None].to(self._device),
-            past_key_values=deepcopy(key_values),  # the questions are appended to it
+            cache=deepcopy(key_values),  # the questions are appended to it
         ).last_hidden_state[0]
         last_tokens = lengths.cumsum(0) - 1
         return (states[last_tokens].float() * self._yes_minus_no).sum(1).tolist()
@@ -54,7 +54,7 @@ class SmolVlm:
     def _key_values(self, square: bytes) -> Any:
         """Return the language model's key-value cache for the prompt up to the question."""
         parts = self._embed(_BEFORE_PICTURE), self._embed_picture(square), self._embed(_AFTER_PICTURE)
-        return self._network.text_model(inputs_embeds=torch.cat(parts)[None], use_cache=True).past_key_values
+        return self._network.text_model(inputs_embeds=torch.cat(parts)[None], use_cache=True).cache
 
     def _tokens(self, text: str) -> list[int]:
         return self._tokenizer.encode(text, add_special_tokens=False).ids

@@ -10,13 +10,14 @@ from sayseg.stages.arrays import Floats
 from sayseg.stages.refer.zeroshot.associate.affinity import affinity
 from sayseg.stages.refer.zeroshot.associate.camera import Camera
 from sayseg.stages.refer.zeroshot.associate.tracklet import Tracklet
-from sayseg.stages.refer.zeroshot.boxes import Array, area, intersection
+from sayseg.stages.refer.zeroshot.boxes import Array, area, intersection, iou
 from sayseg.stages.refer.zeroshot.propose.detection import SURE, Detection
 
 # Each round allows a gap of so many examined frames. A link must beat every rival link by so much, in log odds.
 _ROUNDS = (1, 3.0), (1, 1.5), (2, 2.0), (4, 2.0), (8, 1.0), (2, 0.0), (8, 0.0), (10_000, 0.0)
 _REMEMBERED = 128  # tracklets that have ended and may yet be continued: those seen last
 _LEAST_PACE = 0.5
+_ON_THE_WAY = 0.3  # IoU
 
 
 def associate(
@@ -29,7 +30,7 @@ def associate(
     places, pace = {frame: place for place, frame in enumerate(detections)}, _pace(by_frame)
     for longest_gap, lead in _ROUNDS:
         tracklets = _link(tracklets, places, pace, longest_gap, lead)
-    return tracklets
+    return _without_patches(tracklets)
 
 
 def _singletons(
@@ -86,3 +87,15 @@ def _best_links(odds: Array, lead: float) -> dict[int, int]:
         if odds[row, column] > max(rivals) + lead:
             links[int(row)] = int(column)
     return links
+
+
+def _without_patches(tracklets: Sequence[Tracklet]) -> list[Tracklet]:
+    """Drop each tracklet that only fills a gap in another. It is that object, seen too poorly to be linked."""
+    firsts, lasts = np.reshape([(each.frames[0], each.frames[-1]) for each in tracklets], (-1, 2)).T
+
+    def is_patch(tracklet: Tracklet) -> bool:
+        around = np.flatnonzero((firsts < tracklet.frames[0]) & (lasts > tracklet.frames[-1]))
+        hosts = (tracklets[n] for n in around if {*tracklet.frames}.isdisjoint(tracklets[n].frames))
+        return any(iou(tracklet.boxes, host.boxes_at(tracklet.times)).mean() > _ON_THE_WAY for host in hosts)
+
+    return [each for each in tracklets if not is_patch(each)]

@@ -19,7 +19,7 @@ _SAME_PLACE = 0.3  # IoU
 def evenly_spread(length: int, every: int, at_least: int) -> list[int]:
     """Return the first and last frame, and others between them that are at most ``every`` frames apart."""
     count = min(length, max(at_least, math.ceil((length - 1) / every) + 1))
-    return np.linspace(0, length - 1, count).round().astype(int).tolist() if count > 1 else [length // 2]
+    return np.linspace(0, length - 1, count).round().astype(int).tolist()
 
 
 def refined(frames: Sequence[int], camera: Camera, detect: Callable[[int], Sequence[Detection]]) -> list[int]:

@@ -78,13 +78,13 @@ def _log(chances: Array | Sequence[float]) -> Array:
     return np.log(_MISJUDGED + (1 - _MISJUDGED) * np.asarray(chances))
 
 
-def _relative(tracklet: Tracklet) -> Array:
-    """Return its boxes in coordinates that run from -0.5 to 0.5 across the frame."""
-    return tracklet.boxes / np.tile(tracklet.camera.size[::-1], 2) - 0.5
+def _relative(boxes: Array, tracklet: Tracklet) -> Array:
+    """Return the boxes in coordinates that run from -0.5 to 0.5 across the tracklet's frames."""
+    return boxes / np.tile(tracklet.camera.size[::-1], 2) - 0.5
 
 
 def _mean_boxes(tracklets: Sequence[Tracklet]) -> Array:
-    return np.array([np.average(_relative(each), 0, each.visibility) for each in tracklets])
+    return np.array([np.average(_relative(each.boxes, each), 0, each.visibility) for each in tracklets])
 
 
 def _towards(direction: Direction, boxes: Array) -> Array:
@@ -128,8 +128,7 @@ def _relation(clause: Clause, tracklets: Sequence[Tracklet], others: Sequence[tu
 
 
 def _holds(clause: Clause, tracklet: Tracklet, other: Tracklet) -> float:
-    own = _relative(tracklet)
-    theirs = np.column_stack([np.interp(tracklet.times, other.times, edge) for edge in _relative(other).T])
+    own, theirs = _relative(tracklet.boxes, tracklet), _relative(other.boxes_at(tracklet.times), other)
     gap = np.hypot(*np.maximum(own[:, :2] - theirs[:, 2:], theirs[:, :2] - own[:, 2:]).clip(0).T)
     close = np.exp(-(gap + np.hypot(*(centre(own) - centre(theirs)).T) / 4) / _CLOSE)
     if clause.direction is None:
