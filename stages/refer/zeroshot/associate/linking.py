@@ -1,5 +1,6 @@
 """Joining detections into tracklets: first the links that are beyond doubt, then those across ever longer gaps."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import groupby, pairwise
 
@@ -18,6 +19,7 @@ _ROUNDS = (1, 3.0), (1, 1.5), (2, 2.0), (4, 2.0), (8, 1.0), (2, 0.0), (8, 0.0), 
 _REMEMBERED = 128  # tracklets that have ended and may yet be continued: those seen last
 _LEAST_PACE = 0.5
 _ON_THE_WAY = 0.3  # IoU
+_SECOND_BOX = 0.7  # of the smaller box lies in the other
 
 
 def associate(
@@ -30,7 +32,7 @@ def associate(
     places, pace = {frame: place for place, frame in enumerate(detections)}, _pace(by_frame)
     for longest_gap, lead in _ROUNDS:
         tracklets = _link(tracklets, places, pace, longest_gap, lead)
-    return _without_patches(tracklets)
+    return _without_patches(_link(_without_overlaps(tracklets), places, pace, *_ROUNDS[-1]))
 
 
 def _singletons(
@@ -87,6 +89,20 @@ def _best_links(odds: Array, lead: float) -> dict[int, int]:
         if odds[row, column] > max(rivals) + lead:
             links[int(row)] = int(column)
     return links
+
+
+def _without_overlaps(tracklets: Sequence[Tracklet]) -> list[Tracklet]:
+    """A second box on an object may start a tracklet where the first one's ends. Drop it, so that they can be linked."""
+    last_boxes = defaultdict(list)
+    for each in tracklets:
+        if len(each.frames) > 1:
+            last_boxes[each.frames[-1]].append(each.boxes[-1])
+
+    def overlaps(tracklet: Tracklet) -> bool:
+        box, others = tracklet.boxes[0], np.reshape(last_boxes[tracklet.frames[0]], (-1, 4))
+        return bool((intersection(box, others) > _SECOND_BOX * np.minimum(area(box), area(others))).any())
+
+    return [each.without_first() if len(each.frames) > 1 and overlaps(each) else each for each in tracklets]
 
 
 def _without_patches(tracklets: Sequence[Tracklet]) -> list[Tracklet]:

@@ -32,6 +32,9 @@ class Tracklet:
         visibility = np.concatenate([self.visibility, later.visibility])
         return type(self)(self.camera, self.examined, [*self.detections, *later.detections], appearances, visibility)
 
+    def without_first(self) -> Self:
+        return type(self)(self.camera, self.examined, self.detections[1:], self.appearances[1:], self.visibility[1:])
+
     def boxes_at(self, times: Array) -> Array:
         """Interpolate between the detections. Before the first and after the last, the box stays where it is."""
         return np.column_stack([np.interp(times, self.times, edge) for edge in self.boxes.T])

@@ -11,13 +11,14 @@ from sayseg.stages.refer.zeroshot.boxes import Array
 from sayseg.stages.refer.zeroshot.description import Phrase
 from sayseg.stages.refer.zeroshot.kinds import Kind
 from sayseg.stages.refer.zeroshot.select import geometry, weights
-from sayseg.stages.refer.zeroshot.select.ranking import DETECTION_CUES, Ranking
+from sayseg.stages.refer.zeroshot.select.ranking import Ranking
 from sayseg.stages.refer.zeroshot.select.weights import Cues, weighed
 
 _LOOKS = "cut-out", "box", "noun", "typical", "verifier"
-_COMPARISONS = "foremost", "rank", "flanked", "relation"
+_COMPARISONS = "foremost", "rank", "flanked", "relation", "beside"
 # When all that fit are wanted, a candidate that is this far behind the best, in log odds, has even odds.
-_TOLERANCE = {DETECTION_CUES: 2.4, _LOOKS: 3.0, _COMPARISONS: 1.0}
+_TOLERANCE = {_LOOKS: 3.0, _COMPARISONS: 1.0}
+_DOUBTFUL = 2.4
 _SHARPNESS = 2.0
 _DUPLICATE = 0.7  # of each one's box lies in the other's
 _MOST_LEAD = 5.0
@@ -101,6 +102,8 @@ class Choice:
         """A member is a real object of the kind, does what is said, and looks nearly as fitting as the best does."""
         ranking = self.ranking
         shares = np.exp(ranking.cue("events")) * (ranking.cue("class") if self.kind.is_certain else 1)
+        detection = weighed(ranking.cues, weights.DETECTION)
+        shares = shares * expit(_SHARPNESS * (detection - detection.max() + _DOUBTFUL))
         for names, tolerance in _TOLERANCE.items():
             if cues := {name: ranking.cue(name) for name in names if name in ranking.cues}:
                 scores = weighed(cues, weights.CHOICE)

@@ -25,6 +25,16 @@ EVENTS = {
     Predicate.ENTERS,
     Predicate.LEAVES,
 }
+_AXES = {
+    Direction.LEFT: "across",
+    Direction.RIGHT: "across",
+    Direction.TOP: "up or down",
+    Direction.BOTTOM: "up or down",
+    Direction.NEAR: "depth",
+    Direction.FAR: "depth",
+    Predicate.LARGE: "large or small",
+    Predicate.SMALL: "large or small",
+}
 _MISJUDGED = 0.02  # the least probability that a clause gives any object
 _NOTICED_SHIFT, _NOTICED_SIZE, _NOTICED_TIME = 0.02, 0.06, 0.01  # of the frame, as a logarithm, and of the video
 _CLOSE = 0.15  # of the frame
@@ -43,7 +53,7 @@ def comparison_cues(phrase: Phrase, tracklets: Sequence[Tracklet], rivals: Array
     for clause in phrase.clauses:
         sign = -1 if clause.negated else 1
         if clause.other and clause.predicate in (Predicate.AT, Predicate.BESIDE):
-            cues["relation"] += sign * _relation(clause, tracklets, resolve(clause.other))
+            cues["relation" if clause.direction else "beside"] += sign * _relation(clause, tracklets, resolve(clause.other))
         elif clause.predicate == Predicate.MIDDLE:
             x, y = centre(boxes).T
             flanked = np.maximum(*(chance_of_middle(axis / _NOTICED_SHIFT, rivals) for axis in (x, y)))
@@ -54,10 +64,11 @@ def comparison_cues(phrase: Phrase, tracklets: Sequence[Tracklet], rivals: Array
             chance = chance_of_rank(measures, rivals, clause.rank, 1 if is_reversed else phrase.count)
             is_exact = clause.rank or is_reversed
             cues["rank" if is_exact else "foremost"] += _log(1 - chance if is_reversed else chance)
-            if not is_exact:
-                cues[_cue_name(clause)] += measures * _NOTICED_SHIFT
-    if not phrase.clauses:
-        cues["central"] = -np.hypot(*centre(boxes).T)
+            if not is_exact and (axis := _AXES.get(clause.direction or clause.predicate)):
+                cues[axis] += measures
+    if (phrase.count or 0) > 1:  # those that are counted, such as a couple, tend to keep together
+        near = Clause(Predicate.BESIDE)
+        cues["together"] = (rivals * [[_holds(near, each, other) for other in tracklets] for each in tracklets]).max(1)
     return cues
 
 
@@ -114,10 +125,6 @@ def _measures(clause: Clause, tracklets: Sequence[Tracklet], boxes: Array) -> Ar
             duration = tracklets[0].camera.times[-1] + 1e-6
             return -np.array([motion.moment(clause, each) for each in tracklets]) / (_NOTICED_TIME * duration)
     return None
-
-
-def _cue_name(clause: Clause) -> str:
-    return "far that way" if clause.predicate == Predicate.AT else "much that way"
 
 
 def _relation(clause: Clause, tracklets: Sequence[Tracklet], others: Sequence[tuple[Tracklet, float]]) -> Array:

@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 
 from sayseg.stages.refer.zeroshot.associate.tracklet import Tracklet
 from sayseg.stages.refer.zeroshot.boxes import Array
-from sayseg.stages.refer.zeroshot.description import Phrase
+from sayseg.stages.refer.zeroshot.description import Direction, Phrase, Predicate
 from sayseg.stages.refer.zeroshot.kinds import Kind
 from sayseg.stages.refer.zeroshot.select import geometry, weights
 from sayseg.stages.refer.zeroshot.select.geometry import Resolve
@@ -20,7 +20,6 @@ from sayseg.stages.refer.zeroshot.select.weights import Cues, weighed
 # How far behind the last one that is wanted, in log odds, a candidate may be, and how many such are kept.
 _FOR_SIGLIP = 7.0, 15
 _FOR_THE_VERIFIER = 3.5, 3
-DETECTION_CUES = "score", "size", "fleeting"
 _DOUBTFUL = 3.0
 _RIVALRY = 2.5  # a candidate that is this far behind another counts as half a rival
 _NESTED = 0.8  # a second box on one object, or on a group, is no rival
@@ -48,7 +47,7 @@ class Ranking:
 
     def are_real(self) -> NDArray[np.bool_]:
         """Whether the detector's evidence for each is nearly as good as for the best."""
-        scores = weighed({name: self.cue(name) for name in DETECTION_CUES}, weights.CHOICE)
+        scores = weighed(self.cues, weights.DETECTION)
         return scores > scores.max() - _DOUBTFUL
 
     def leaders(self, count: int, behind: float, most: int) -> Self:
@@ -63,12 +62,15 @@ def by_detector(phrase: Phrase, kind: Kind, tracklets: Sequence[Tracklet]) -> Ra
     is_labelled = not tracklets[0].clearest.mask
     # Without a class, size would only favour walls and lawns.
     sizes = np.log([np.median(each.scales) for each in tracklets]) * is_labelled
+    is_sized = any(each.rank or each.predicate == Predicate.SMALL or each.direction == Direction.FAR for each in phrase.clauses)
     cues = {
         "class": np.array(
             [sum(each.labels.get(label, 0) for label in kind.labels) / each.scores.mean() for each in tracklets]
         ),
         "score": logit(np.array([np.quantile(each.scores, 0.75) for each in tracklets]).clip(max=0.998)),
         "size": sizes - sizes.max(),
+        # A photograph is framed around its subject. A video is less so, since its objects come and go.
+        "subject": (sizes - sizes.max()) * (len(tracklets[0].examined) == 1 and not is_sized),
         "seen": np.log([len(each.frames) / len(each.examined) for each in tracklets]),
         "fleeting": np.log([min(1, len(each.frames) / min(_GLIMPSE, len(each.examined) / 2)) for each in tracklets]),
     }
@@ -86,7 +88,7 @@ def by_siglip(ranking: Ranking, phrase: Phrase, wording: Wording, looks: Looks) 
 
 def by_comparison(ranking: Ranking, phrase: Phrase, resolve: Resolve) -> Ranking:
     inside = geometry.overlaps(ranking.tracklets)
-    scores = ranking.scores - weights.CHOICE["size"] * ranking.cue("size")
+    scores = weighed({name: ranking.cue(name) for name in ranking.cues if name not in ("size", "subject")}, weights.CHOICE)
     rivals = expit(1.5 * (scores[None] - scores[:, None] + _RIVALRY)) * (np.maximum(inside, inside.T) < _NESTED)
     return ranking.plus(geometry.comparison_cues(phrase, ranking.tracklets, rivals, resolve))
 

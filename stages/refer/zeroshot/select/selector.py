@@ -14,7 +14,7 @@ from sayseg.stages.refer.zeroshot.select.looks import Looks, Wording
 from sayseg.stages.refer.zeroshot.select.ranking import Ranking, by_comparison, by_detector, by_siglip, by_verifier
 
 _SPECIMENS = 2  # of each family, for telling which families an unknown noun may mean
-_NEARLY_AS_ALIKE = 4.0  # logits
+_NEARLY_AS_ALIKE, _CLEARLY_ALIKE = 4.0, 3.0  # logits
 _LOOK_FURTHER = 0.8  # with less presence than this, an unknown noun is also looked for outside the detector's classes
 
 
@@ -96,12 +96,14 @@ class Selector:
 
     def _detected(self, kind: Kind, wording: Wording) -> list[Tracklet]:
         """Return the detector's objects that a noun may mean. It calls a camel a horse, so others may do as well."""
-        if kind.is_certain and ((tracklets := self._of_families(kind)) or self.may_be_absent):
+        if kind.is_certain and (tracklets := self._of_families(kind)):
             return tracklets
         families = sorted(self.candidates.detections)
         if wording.says_more_than_a_label or wording.noun:
             likeness = {family: self._likeness(wording, family) for family in families}
             least = max(likeness.values(), default=0) - _NEARLY_AS_ALIKE
+            if kind.is_certain and self.may_be_absent:  # the detector seldom gives its own classes another name
+                least = max(least, _CLEARLY_ALIKE)
             families = [family for family in families if likeness[family] >= least or family in kind.families]
         return [each for family in families for each in self.candidates.of_family(family)]
 

@@ -7,28 +7,35 @@ type Cues = dict[str, Any]
 """By name, a number for each candidate, or one for them all."""
 
 CHOICE = {
-    "class": 2.5,
-    "score": 0.5,
+    "class": 2.1,
+    "score": 0.24,
     "size": 1.0,
+    "subject": 1.3,
     "seen": 0.4,
     "fleeting": 2.0,
-    "events": 1.3,
-    "cut-out": 0.2,
-    "box": 0.3,
-    "noun": 0.1,
-    "typical": -0.1,
-    "label": 0.15,
-    "foremost": 0.4,
-    "rank": 1.0,
-    "far that way": 6.0,
-    "much that way": 3.0,
-    "middle": 8.0,
-    "flanked": 4.0,
-    "central": 1.0,
-    "relation": 4.0,
+    "events": 1.5,
+    "cut-out": 0.29,
+    "box": 0.45,
+    "noun": 0.06,
+    "typical": -0.09,
+    "label": 0.23,
+    "foremost": 0.1,
+    "rank": 0.6,
+    "across": 0.17,
+    "up or down": 0.17,
+    "depth": 0.1,
+    "large or small": 0.14,
+    "middle": 8.7,
+    "flanked": 5.6,
+    "relation": 8.0,
+    "beside": 8.0,
+    "together": 2.0,
     "verifier": 1.0,
 }
 """Which of the candidates is meant."""
+
+DETECTION = {"score": 0.5, "size": 1.0, "fleeting": 2.0}
+"""Whether a candidate is an object of its own that counts among "all". These are not fitted."""
 
 PRESENCE = {"base": 0, "score": 0.3, "class": 1, "events": 0.8, "settled": 1, "verifier": 1.5}
 """Whether the best candidate is what the phrase describes at all."""
