@@ -12,7 +12,6 @@ from statistics import fmean
 import sayseg
 from sayseg.pipeline.inputs.datasets.find import open_dataset
 from sayseg.stages.refer.zeroshot.kinds import FAMILY_OF
-from sayseg.stages.refer.zeroshot.sentence import COLOURS
 
 from common import arguments
 
@@ -60,6 +59,7 @@ UNKNOWN_TO_DETR = [
     "anchor",
 ]
 TEMPLATES = "the {}", "a {}", "the {} on the left", "the big {}", "a {} in the background"
+COLOURS = "black", "white", "grey", "red", "orange", "yellow", "green", "blue", "purple", "pink", "brown"
 CONTRASTING = {"red": "green", "orange": "blue", "yellow": "purple", "green": "pink", "blue": "yellow", "pink": "green"}
 
 

@@ -1,5 +1,6 @@
 """The default recipe on sentences about several people, their motion and their timing, scored by the data's own script."""
 
+import shutil
 import subprocess
 import sys
 
@@ -18,7 +19,8 @@ def main():
     options = arguments(__doc__).parse_args()
     _, out = run(options.data, options.cache)
     mot = options.cache / "crowds-mot"
-    subprocess.run([sys.executable, "-m", "sayseg", "export", out, "--format", "mot", "--to", mot], check=True)
+    shutil.rmtree(mot, ignore_errors=True)
+    sayseg.export(out, mot, format="mot")
     subprocess.run([sys.executable, options.data / "score_hard.py", options.data / "crowds", out, mot], check=True)
 
 

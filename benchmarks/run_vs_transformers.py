@@ -16,7 +16,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from PIL import Image
 
-from sayseg.stages.refer.zeroshot.step import ZeroShot, sample
+from sayseg.stages.refer.zeroshot.associate.sampling import evenly_spread
+from sayseg.stages.refer.zeroshot.step import ZeroShot
 
 from common import supported_runtimes
 
@@ -39,7 +40,7 @@ def text_options(texts):
 def run_baseline(frames, out, options):
     """Return the seconds for all queries. They share no work, so those that are not run count as the mean."""
     referrer, script = ZeroShot(refer="zeroshot"), Path(__file__).with_name("transformers_pipeline.py")
-    sampled = sample(len([*frames.iterdir()]), referrer.every, referrer.at_least)
+    sampled = evenly_spread(len([*frames.iterdir()]), referrer.every, referrer.at_least)
     queries = text_options([*QUERIES][: options.baseline_queries])
     total, printed = timed_python(
         script, frames, *queries, "--sampled", *sampled, "--out", out, "--device", options.device

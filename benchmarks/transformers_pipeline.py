@@ -29,7 +29,7 @@ from sayseg.weights.catalogue import DETR, SAM2, SIGLIP
 from sayseg.weights.hub import folder
 from sayseg.weights.pretrained import quiet
 
-MIN_DETECTION_SCORE, MAX_PROPOSALS = 0.5, 12  # as in the zero-shot referrer
+MIN_DETECTION_SCORE, MAX_PROPOSALS = 0.5, 12
 
 
 def sam2_video_processor():

@@ -17,12 +17,17 @@ _EVERY = 4  # examined frames
 _LISTED = 5
 
 
-def as_instance(id_: int, tracklet: Tracklet, proposer: Proposer) -> Instance:
-    """It depends on the tracklet alone, so an object that several queries choose is tracked once."""
+def as_instance(id_: int, tracklet: Tracklet, proposer: Proposer, is_dense: bool = False) -> Instance:
+    """It depends on the tracklet alone, so an object that several queries choose is tracked once.
+
+    A dense one has a mask on every examined frame, for use without a tracker.
+    """
     seed = tracklet.clearest
-    masks = dict.fromkeys(frames_out_of_view(tracklet), Mask.empty(tracklet.camera.size))
-    masks |= {each.frame: proposer.rough_outline(each) for each in _waypoints(tracklet) if each is not seed}
-    masks[seed.frame] = proposer.fine_outline(seed)
+    absent = tracklet.examined if is_dense else frames_out_of_view(tracklet)
+    fine, rough = (tracklet.detections, []) if is_dense else ([seed], _waypoints(tracklet))
+    masks = dict.fromkeys(absent, Mask.empty(tracklet.camera.size))
+    masks |= {each.frame: proposer.rough_outline(each) for each in rough if each is not seed}
+    masks |= {each.frame: proposer.fine_outline(each) for each in fine}
     return Instance(id_, tracklet.label, dict(sorted(masks.items())), seed.frame)
 
 

@@ -40,7 +40,8 @@ class Referrer:
         selector, video = self.selector(query), self._context.video
         selection, heard = self._select(selector, query)
         require_few_objects(len(selection.tracklets))
-        objects = [as_instance(id_, each, self._proposer) for id_, each in enumerate(selection.tracklets, 1)]
+        is_dense = self._settings.every == 1
+        objects = [as_instance(id_, each, self._proposer, is_dense) for id_, each in enumerate(selection.tracklets, 1)]
         notes: dict[str, Any] = {"heard": heard} if heard else {}
         if objects:
             notes["candidates"] = listed_rivals(selection.rivals, selection.tracklets[0].clearest.frame)
