@@ -2,8 +2,10 @@
 
 import json
 import math
+import runpy
 from argparse import ArgumentParser
 from pathlib import Path
+from types import SimpleNamespace
 
 from sayseg.errors import UsageError
 from sayseg.stages.runtime import Runtime
@@ -27,6 +29,11 @@ def supported_runtimes(device, precisions):
     if not runtimes:
         raise SystemExit("there is nothing to measure")
     return runtimes
+
+
+def score_hard(data):
+    """Return the scoring script that comes with the data."""
+    return SimpleNamespace(**runpy.run_path(str(data / "score_hard.py")))
 
 
 def true_boxes(refcoco):

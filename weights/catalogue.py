@@ -25,6 +25,11 @@ _WHISPER_FILES = (*_NETWORK, *_TOKENIZER, "generation_config.json", "preprocesso
 
 DETR = HubModel("facebook/detr-resnet-50", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b")
 SIGLIP = HubModel("google/siglip-base-patch16-224", "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed", _SIGLIP_FILES)
+SIGLIP2 = HubModel(
+    "google/siglip2-base-patch16-224",
+    "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+    (*_NETWORK, *_TOKENIZER, "tokenizer.json"),
+)
 WAV2VEC2 = HubModel("facebook/wav2vec2-base-960h", "22aad52d435eb6dbaf354bdad9b0da84ce7d6156", _WAV2VEC2_FILES)
 ROBERTA = HubModel("FacebookAI/roberta-base", "e2da8e2f811d1448a5b465c236feacd80ffbac7b")
 ROBERTA_TOKENIZER = replace(ROBERTA, files=("tokenizer.json",))

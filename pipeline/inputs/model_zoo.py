@@ -10,13 +10,14 @@ from sayseg.pipeline.inputs.recipe import DEFAULT, SHIPPED, Changes, Recipe, loa
 from sayseg.stages.checkpoint import Weights, check_released
 from sayseg.stages.listen.listener import LISTENERS
 from sayseg.weights import hub, own_models, store
-from sayseg.weights.catalogue import DETR, MINILM, ROBERTA_TOKENIZER, SAM2, SIGLIP, SMOLVLM, HubModel
+from sayseg.weights.catalogue import DETR, MINILM, ROBERTA_TOKENIZER, SAM2, SIGLIP, SIGLIP2, SMOLVLM, HubModel
 from sayseg.weights.released import REFERFORMER, RELEASED, Released
 
 NAMED: dict[str, HubModel | Released] = {
     **LISTENERS,
     "detr": DETR,
     "siglip": SIGLIP,
+    "siglip2": SIGLIP2,
     "minilm": MINILM,
     "roberta-tokenizer": ROBERTA_TOKENIZER,
     **SMOLVLM,

@@ -12,22 +12,22 @@ from sayseg.stages.listen.text_encoder import TextEncoder
 from sayseg.stages.refer.wording import clean
 from sayseg.stages.runtime import Runtime
 from sayseg.stages.step import Cache
-from sayseg.weights.catalogue import SIGLIP
+from sayseg.weights.catalogue import SIGLIP, HubModel
 
 Embed = Callable[[str], Floats]
 
 
-def phrase_embedder(cache: Cache, runtime: Runtime) -> Embed:
+def phrase_embedder(cache: Cache, runtime: Runtime, model: HubModel = SIGLIP) -> Embed:
     def compute(text: str) -> Any:
         from sayseg.stages.refer.zeroshot.propose.siglip import Siglip
 
-        siglip = runtime.load(Siglip)
+        siglip = runtime.load(Siglip, model)
         with runtime.computing():
             return siglip.embed_text(text).tolist()
 
     @functools.cache
     def embed(text: str) -> Floats:
-        key = [str(SIGLIP), runtime.identity, text]
+        key = [str(model), runtime.identity, text]
         return np.array(cache.get_or_compute("phrases", key, partial(compute, text)), np.float32)
 
     return embed

@@ -32,8 +32,8 @@ _LONGEST_GAP = 0.8  # seconds between examined frames
 class Referrer:
     def __init__(self, settings: ZeroShot, context: StepContext) -> None:
         self._settings, self._context = settings, context
-        self._proposer = Proposer(context, settings.segmenter, settings.proposals)
-        self._embed = phrase_embedder(context.cache, context.runtime)
+        self._proposer = Proposer(context, settings.segmenter, settings.siglip, settings.proposals)
+        self._embed = phrase_embedder(context.cache, context.runtime, settings.siglip)
         self._candidates = cache(self._find_candidates)
 
     def refer(self, query: Query) -> Track:

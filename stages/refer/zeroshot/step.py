@@ -14,7 +14,7 @@ from sayseg.stages.refer.wording import description
 from sayseg.stages.refer.zeroshot import parsing
 from sayseg.stages.step import StepContext, attempt
 from sayseg.stages.track import Track
-from sayseg.weights.catalogue import DETR, MINILM, SAM2, SIGLIP
+from sayseg.weights.catalogue import DETR, MINILM, SAM2, SIGLIP, SIGLIP2, HubModel
 
 
 class ZeroShot(Refer, frozen=True):
@@ -48,15 +48,20 @@ class ZeroShot(Refer, frozen=True):
         return name
 
     @property
+    def siglip(self) -> HubModel:
+        """Bridges give their embeddings in the first SigLIP's space."""
+        return SIGLIP if self.bridge else SIGLIP2
+
+    @property
     def weights(self) -> Sequence[Weights]:
-        return [DETR, SAM2[self.segmenter], SIGLIP, MINILM, *self.verifier.weights, self.speech_encoder]
+        return [DETR, SAM2[self.segmenter], self.siglip, MINILM, *self.verifier.weights, self.speech_encoder]
 
     def check(self) -> None:
         self.verifier.check()
 
     def cache_key(self, context: StepContext, query: Query) -> Any:
         said = self.recording_key(context, query) or description(query.text or "")
-        models = [*map(str, (DETR, SAM2[self.segmenter], SIGLIP)), parsing.identity()]
+        models = [*map(str, (DETR, SAM2[self.segmenter], self.siglip)), parsing.identity()]
         settings = [self.proposals, self.word_rules, self.alternatives, self.any_object, self.may_be_absent(query)]
         frames = [self.every, self.at_least, query.keyframe_in(context.video), context.video.times]
         return ["zeroshot", self.version, models, self.verifier.identity(context.cache), frames, settings, said]

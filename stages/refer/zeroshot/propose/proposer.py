@@ -12,7 +12,7 @@ from sayseg.stages.refer.zeroshot.propose.detection import SURE, Detection
 from sayseg.stages.step import StepContext
 from sayseg.stages.track import UNLABELLED
 from sayseg.stages.video import Picture
-from sayseg.weights.catalogue import DETR, SAM2, SIGLIP
+from sayseg.weights.catalogue import DETR, SAM2, HubModel
 
 if TYPE_CHECKING:
     from sayseg.third_party.sam2.network import Sam2
@@ -23,9 +23,9 @@ _KEPT_PICTURES = 4
 
 
 class Proposer:
-    def __init__(self, context: StepContext, segmenter: str, most: int = 100) -> None:
+    def __init__(self, context: StepContext, segmenter: str, siglip: HubModel, most: int) -> None:
         """``most`` is the number of detections that are kept on a frame."""
-        self._most = most
+        self._siglip, self._most = siglip, most
         self._context, self._runtime, self._segmenter = context, context.runtime, segmenter
         self._segmenter_name = str(SAM2[segmenter])
         self.picture: Callable[[int], Picture] = lru_cache(_KEPT_PICTURES)(self._read)
@@ -92,9 +92,16 @@ class Proposer:
             picture = self.picture(detection.frame)
             box = crops.square_around(picture, detection.box) if detection.mask else picture[slices(detection.box)]
             cut_out = crops.cut_out(picture, self.rough_outline(detection))
-            return packed(self._runtime.load(Siglip).embed_pictures([cut_out, box]))
+            return packed(self._runtime.load(Siglip, self._siglip).embed_pictures([cut_out, box]))
 
-        key = ["embeddings", str(SIGLIP), self._segmenter_name, detection.frame, detection.box, bool(detection.mask)]
+        key = [
+            "embeddings",
+            str(self._siglip),
+            self._segmenter_name,
+            detection.frame,
+            detection.box,
+            bool(detection.mask),
+        ]
         return unpacked(self.cached(key, compute))
 
     def _read(self, frame: int) -> Picture:

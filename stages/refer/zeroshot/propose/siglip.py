@@ -14,7 +14,7 @@ from sayseg.stages.video import Picture
 from sayseg.third_party.inference import optimise_for_inference
 from sayseg.third_party.maps import chunk_slices
 from sayseg.third_party.matmul import prefers_onednn
-from sayseg.weights.catalogue import SIGLIP
+from sayseg.weights.catalogue import HubModel
 from sayseg.weights.pretrained import load_network, load_processor
 
 _SIDE = 224
@@ -22,13 +22,13 @@ _TOKENS, _PATCHES = 64, 196
 
 
 class Siglip:
-    def __init__(self, device: str) -> None:
-        self._network = load_network(SiglipModel, SIGLIP).to(device)
+    def __init__(self, model: HubModel, device: str) -> None:
+        self._network = load_network(SiglipModel, model).to(device)
         optimise_for_inference(self._network)
         self._network.vision_model.head.register_forward_pre_hook(_patches_first)
         if device == "cpu" and prefers_onednn():  # the fused kernel is then slow on so few tokens
             self._network.set_attn_implementation("eager")
-        self._tokenizer = load_processor(AutoTokenizer, SIGLIP)
+        self._tokenizer = load_processor(AutoTokenizer, model)
         self._device = device
 
     def embed_pictures(self, pictures: Sequence[Picture]) -> Floats:

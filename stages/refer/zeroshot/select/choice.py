@@ -57,18 +57,20 @@ class Choice:
     def presence_cues(self) -> Cues:
         """Unlike a choice, this compares the best candidate with no other."""
         best = {name: self.ranking.cue(name)[self.places[0]] for name in self.ranking.cues}
-        is_verified, is_seen = "verifier" in best, "likeness" in best
+        is_verified = "verifier" in best
         return {
             "base": 1,
             "score": best["score"],
-            "class": best["class"] * self.kind.is_certain,
             "other class": (1 - best["class"]) * self.kind.is_certain,
             "events": best["events"],
-            "settled": not is_seen,
-            "verified": is_verified,
-            "verifier": best.get("verifier", 0),
+            "settled": "likeness" not in best,
             "likeness": best.get("likeness", 0),
             "likeness alone": best.get("likeness", 0) * (not is_verified),
+            "beyond the noun": best.get("beyond the noun", 0),
+            "verified": is_verified,
+            "verifier": self.ranking.cue("verifier").max(),
+            # In a video the verifier is shown the clearest of many views, so its "no" is more telling.
+            "verified in a video": is_verified and len(self.tracklets[0].examined) > 1,
         }
 
     @property
@@ -90,7 +92,7 @@ class Choice:
             "presence": min(weighed(self.presence_cues, weights.PRESENCE), _MOST_LEAD),
             "unknown noun": not self.kind.is_certain,
             "part": self.phrase.owner is not None,
-            "size": self.ranking.cue("size")[self.places[0]] * (self.phrase.count == 1),
+            "video": len(self.tracklets[0].examined) > 1,
         }
 
     @property

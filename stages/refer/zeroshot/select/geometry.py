@@ -53,7 +53,9 @@ def comparison_cues(phrase: Phrase, tracklets: Sequence[Tracklet], rivals: Array
     for clause in phrase.clauses:
         sign = -1 if clause.negated else 1
         if clause.other and clause.predicate in (Predicate.AT, Predicate.BESIDE):
-            cues["relation" if clause.direction else "beside"] += sign * _relation(clause, tracklets, resolve(clause.other))
+            cues["relation" if clause.direction else "beside"] += sign * _relation(
+                clause, tracklets, resolve(clause.other)
+            )
         elif clause.predicate == Predicate.MIDDLE:
             x, y = centre(boxes).T
             flanked = np.maximum(*(chance_of_middle(axis / _NOTICED_SHIFT, rivals) for axis in (x, y)))

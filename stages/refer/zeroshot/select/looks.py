@@ -22,6 +22,7 @@ from sayseg.stages.refer.zeroshot.select.weights import Cues
 _SHARPNESS = 100  # SigLIP's own scale from cosines to logits, roughly
 _QUESTION = "Is this {}? Answer yes or no."
 _SUREST = 4.0  # log odds. Larger verifiers go far beyond this, and the weights were not fitted for that.
+_SURE_ENOUGH = 0.75  # for a bare noun. Beyond it, the more typical girl would win over the girl who does what is said.
 _SECOND_VIEW = 0.5  # of the first one's clarity
 # Some pictures and some phrases are close to everything. These show by how much.
 _ANYTHING = "an object", "a person", "an animal", "a vehicle", "food", "furniture", "a blurry photo", "the ground"
@@ -47,10 +48,13 @@ class Wording:
         return cls(noun, _with_article(" ".join([named, *said])), denied, embedding)
 
     @property
+    def is_bare_noun(self) -> bool:
+        return self.caption == _with_article(self.noun or "thing") and not self.denied and self.embedding is None
+
+    @property
     def says_more_than_a_label(self) -> bool:
         """Whether there is anything that the detector's class has not settled."""
-        is_bare = self.caption == _with_article(self.noun or "thing") and not self.denied and self.embedding is None
-        return not is_bare or (bool(self.noun) and self.noun not in FAMILY_OF)
+        return not self.is_bare_noun or (bool(self.noun) and self.noun not in FAMILY_OF)
 
 
 class Looks:
@@ -61,16 +65,17 @@ class Looks:
     def cues(self, wording: Wording, tracklets: Sequence[Tracklet]) -> Cues:
         """Return SigLIP's cues, as logits."""
         cut_outs, boxes = np.stack([self._embeddings(_views(each)) for each in tracklets], 1)
-        labels = np.array([self._embed(each.label) for each in tracklets])
-        noun, caption = self._embed(wording.noun or "thing"), self._caption(wording)
+        labels = np.array([self._embed(_with_article(each.label)) for each in tracklets])
+        noun, caption = self._embed(_with_article(wording.noun or "thing")), self._caption(wording)
         for denied in wording.denied:
-            caption = caption - (self._embed(denied) - self._embed(_with_article(wording.noun or "thing")))
+            caption = caption - (self._embed(denied) - noun)
         cosines = {
             "cut-out": cut_outs @ caption,
             "box": boxes @ caption,
-            "noun": cut_outs @ noun,
+            "noun": (cut_outs + boxes) @ noun,
             "label": labels @ noun,
             "typical": ((cut_outs + boxes) * labels).sum(1),  # a clear specimen suits any caption of its class
+            "beyond the noun": (cut_outs + boxes) @ (caption - noun) / 2,
             "likeness": (cut_outs + boxes) @ (caption - self._anything) / 2,
         }
         return {name: _SHARPNESS * cosine for name, cosine in cosines.items()}
@@ -82,7 +87,7 @@ class Looks:
     def verified(self, wording: Wording, tracklets: Sequence[Tracklet]) -> Array:
         """Return the verifier's log odds that the caption fits each one's clearest view, and no denied one does."""
         odds = np.array([self._ask(each.clearest, [wording.caption, *wording.denied]) for each in tracklets])
-        odds = odds.clip(-_SUREST, _SUREST)
+        odds = odds.clip(-_SUREST, _SURE_ENOUGH if wording.is_bare_noun else _SUREST)
         return odds[:, 0] - odds[:, 1:].sum(1)
 
     @cached_property

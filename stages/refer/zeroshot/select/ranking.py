@@ -18,8 +18,8 @@ from sayseg.stages.refer.zeroshot.select.looks import Looks, Wording
 from sayseg.stages.refer.zeroshot.select.weights import Cues, weighed
 
 # How far behind the last one that is wanted, in log odds, a candidate may be, and how many such are kept.
-_FOR_SIGLIP = 7.0, 15
-_FOR_THE_VERIFIER = 3.5, 3
+_FOR_SIGLIP = 6.5, 15
+_FOR_THE_VERIFIER = 2.5, 2
 _DOUBTFUL = 3.0
 _RIVALRY = 2.5  # a candidate that is this far behind another counts as half a rival
 _NESTED = 0.8  # a second box on one object, or on a group, is no rival
@@ -62,7 +62,9 @@ def by_detector(phrase: Phrase, kind: Kind, tracklets: Sequence[Tracklet]) -> Ra
     is_labelled = not tracklets[0].clearest.mask
     # Without a class, size would only favour walls and lawns.
     sizes = np.log([np.median(each.scales) for each in tracklets]) * is_labelled
-    is_sized = any(each.rank or each.predicate == Predicate.SMALL or each.direction == Direction.FAR for each in phrase.clauses)
+    is_sized = any(
+        each.rank or each.predicate == Predicate.SMALL or each.direction == Direction.FAR for each in phrase.clauses
+    )
     cues = {
         "class": np.array(
             [sum(each.labels.get(label, 0) for label in kind.labels) / each.scores.mean() for each in tracklets]
@@ -88,7 +90,9 @@ def by_siglip(ranking: Ranking, phrase: Phrase, wording: Wording, looks: Looks) 
 
 def by_comparison(ranking: Ranking, phrase: Phrase, resolve: Resolve) -> Ranking:
     inside = geometry.overlaps(ranking.tracklets)
-    scores = weighed({name: ranking.cue(name) for name in ranking.cues if name not in ("size", "subject")}, weights.CHOICE)
+    scores = weighed(
+        {name: ranking.cue(name) for name in ranking.cues if name not in ("size", "subject")}, weights.CHOICE
+    )
     rivals = expit(1.5 * (scores[None] - scores[:, None] + _RIVALRY)) * (np.maximum(inside, inside.T) < _NESTED)
     return ranking.plus(geometry.comparison_cues(phrase, ranking.tracklets, rivals, resolve))
 

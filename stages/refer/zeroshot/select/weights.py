@@ -37,10 +37,22 @@ CHOICE = {
 DETECTION = {"score": 0.5, "size": 1.0, "fleeting": 2.0}
 """Whether a candidate is an object of its own that counts among "all". These are not fitted."""
 
-PRESENCE = {"base": 0, "score": 0.3, "class": 1, "events": 0.8, "settled": 1, "verifier": 1.5}
+PRESENCE = {
+    "base": 0,
+    "score": 0.2,
+    "other class": -2,
+    "events": 1.4,
+    "settled": 3,
+    "likeness": 0.2,
+    "likeness alone": 0.3,
+    "beyond the noun": 0.1,
+    "verified": 0.5,
+    "verifier": 2,
+    "verified in a video": -1,
+}
 """Whether the best candidate is what the phrase describes at all."""
 
-CONFIDENCE = {"lead": 1.0}
+CONFIDENCE = {"base": -1.5, "lead": 0.8, "presence": 0.3, "unknown noun": -0.3, "part": -2.5, "video": 0.5}
 """Whether an answer that found something is right."""
 
 
