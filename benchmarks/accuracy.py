@@ -14,7 +14,7 @@ CONFIDENT = 0.8
 
 
 def crowds(data, cache):
-    """Each of these functions prints its set's figures, and returns each answer's confidence and whether it is right."""
+    """Print the set's figures, and return each answer's confidence and whether it is right. So do the next two."""
     answers = sayseg.run(root := data / "crowds", out=(out := cache / "crowds"), cache=cache)
     shutil.rmtree(mot := cache / "crowds-mot", ignore_errors=True)
     sayseg.export(out, mot, format="mot")
@@ -61,8 +61,9 @@ def main():
     parser.add_argument("--sets", nargs="+", choices=SETS, default=[*SETS])
     options = parser.parse_args()
     outcomes = {name: SETS[name](options.data, options.cache) for name in options.sets}
-    for name, each in (outcomes | {"together": [outcome for each in outcomes.values() for outcome in each]}).items():
-        report_calibration(name, each)
+    for name in outcomes:
+        report_calibration(name, outcomes[name])
+    report_calibration("together", [outcome for each in outcomes.values() for outcome in each])
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from scipy.special import expit, log_expit, logsumexp
 
 from sayseg.pipeline.cache import DiskCache
 from sayseg.pipeline.inputs.datasets.find import open_dataset
-from sayseg.stages.refer.zeroshot.boxes import iou
+from sayseg.stages.boxes import iou
 from sayseg.stages.refer.zeroshot.referrer import Referrer
 from sayseg.stages.refer.zeroshot.select import weights
 from sayseg.stages.refer.zeroshot.select.choice import Choice

@@ -43,6 +43,10 @@ class Mask:
         """Intersection over union, which is 1 for two empty masks."""
         return 1.0 if self.counts == other.counts else float(coco.iou([self._rle], [other._rle], [0])[0, 0])
 
+    def box_overlap(self, other: Mask) -> float:
+        """Intersection over union of the two masks' boxes."""
+        return float(coco.iou(coco.toBbox([self._rle]), coco.toBbox([other._rle]), [0])[0, 0])
+
     @property
     def area(self) -> int:
         return int(coco.area(self._rle))

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sayseg.stages.boxes import slices
 from sayseg.stages.refer.zeroshot.associate.camera import Camera
 from sayseg.stages.refer.zeroshot.associate.candidates import Candidates
 from sayseg.stages.refer.zeroshot.associate.sampling import evenly_spread
-from sayseg.stages.refer.zeroshot.boxes import slices
 from sayseg.stages.refer.zeroshot.propose.detection import Detection
 
 SIZE, LENGTH = (300, 400), 41

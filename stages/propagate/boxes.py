@@ -1,4 +1,4 @@
-"""Boxes as left, top, right and bottom, in pixels."""
+"""Where one box can get to. A box is left, top, right and bottom, in pixels."""
 
 import math
 from collections.abc import Sequence
@@ -30,14 +30,3 @@ def contains(outer: Box, inner: Box) -> bool:
 
 def intersects(first: Box, second: Box) -> bool:
     return first[0] < second[2] and second[0] < first[2] and first[1] < second[3] and second[1] < first[3]
-
-
-def iou(first: Box, second: Box) -> float:
-    if not intersects(first, second):
-        return 0.0
-    shared = _area([*map(max, first[:2], second[:2], strict=True), *map(min, first[2:], second[2:], strict=True)])
-    return shared / (_area(first) + _area(second) - shared)
-
-
-def _area(box: Box) -> float:
-    return (box[2] - box[0]) * (box[3] - box[1])

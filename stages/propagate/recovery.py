@@ -140,4 +140,4 @@ class RecoveringTracker[Encoded](ObjectTracker[Encoded]):
 
 
 def _agree(mask: Mask, detection: Mask) -> bool:
-    return boxes.iou(mask.box, detection.box) >= _AGREEMENT
+    return mask.box_overlap(detection) >= _AGREEMENT

@@ -92,7 +92,7 @@ def _claim(claimant: Instance, run: Sequence[int], detections: Detections) -> tu
         return True, 0.0
     before, entered = (run[0] - 1, run[0]) if keyframe < run[0] else (run[-1] + 1, run[-1])
     continuity = claimant.masks[before].overlap(claimant.masks[entered])
-    agreements = [boxes.iou(claimant.masks[index].box, detections[index].box) for index in run if index in detections]
+    agreements = [claimant.masks[index].box_overlap(detections[index]) for index in run if index in detections]
     return False, continuity + fmean(agreements or [0])
 
 

@@ -46,4 +46,4 @@ def _waypoints(tracklet: Tracklet) -> list[Detection]:
     is_safe = (tracklet.scores > SURE) & (tracklet.visibility > _UNHIDDEN)
     stretches = np.searchsorted(tracklet.examined, tracklet.frames) // _EVERY
     best = (np.where(is_safe & (stretches == n), tracklet.clarity, -1).argmax() for n in np.unique(stretches[is_safe]))
-    return [tracklet.detections[place] for place in best]
+    return [tracklet.detections[int(place)] for place in best]

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sayseg.stages.boxes import Array, extent
 from sayseg.stages.refer.zeroshot.associate.tracklet import Tracklet
-from sayseg.stages.refer.zeroshot.boxes import Array, extent
 
 _NEAR_THE_END = 4  # detections, which give the velocity and the size there
 _JITTER = 0.2  # of a box's centre, in the object's own size

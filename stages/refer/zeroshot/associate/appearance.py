@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from sayseg.stages.arrays import Floats
-from sayseg.stages.refer.zeroshot.boxes import Box, grown, slices
+from sayseg.stages.boxes import Box, grown, slices
 from sayseg.stages.video import Picture
 
 STRIPES = 4
@@ -22,7 +22,7 @@ def appearance(picture: Picture, box: Box) -> Floats:
     Pixels count less near the box's sides, and if their colour is common beside the box. Those are often background.
     """
     inside = _palette_shares(picture[slices(box)]) * np.hanning(_COLUMNS)[:, None]
-    wider = grown(box, (_SURROUNDINGS * (box[2] - box[0]), 0), picture.shape[:2])
+    wider = grown(box, np.array([_SURROUNDINGS * (box[2] - box[0]), 0]), picture.shape[:2])
     beside = _palette_shares(picture[slices(wider)])[:, [0, 1, -2, -1]].mean((0, 1))
     overall = inside.sum((0, 1)) / inside.sum()
     histograms = (inside * overall / (overall + beside + 1e-4)).reshape(STRIPES, -1, len(_PALETTE)).sum(1)

@@ -8,8 +8,9 @@ from typing import Any, Self
 import cv2
 import numpy as np
 
+from sayseg.stages.boxes import Array
 from sayseg.stages.cuts import is_cut
-from sayseg.stages.refer.zeroshot.boxes import Array
+from sayseg.stages.refer.resizing import stretched
 from sayseg.stages.step import StepContext
 from sayseg.stages.video import Picture, Video
 
@@ -42,7 +43,7 @@ class Camera:
 def _steps(video: Video) -> list[Any]:
     """Return the background's slide onto each frame, in frame widths and heights, or None at a cut."""
     pictures = video.read(range(len(video.frames)))
-    small = (np.asarray(cv2.resize(picture, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)) for picture in pictures)
+    small = (stretched(picture, _SIDE) for picture in pictures)
     return [[0, 0], *(None if is_cut(before, after) else _slide(before, after) for before, after in pairwise(small))]
 
 

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from sayseg.stages.boxes import extent
 from sayseg.stages.refer.zeroshot.associate.tracklet import Tracklet
-from sayseg.stages.refer.zeroshot.boxes import extent
 
 _LOOK_BACK = 3  # detections, which give the speed
 _NEAR = 0.8  # of the object's size: the widest strip between it and an edge that it is about to cross

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from sayseg.stages.arrays import Floats
+from sayseg.stages.boxes import Array, area, intersection, iou
 from sayseg.stages.refer.zeroshot.associate.affinity import affinity
 from sayseg.stages.refer.zeroshot.associate.camera import Camera
 from sayseg.stages.refer.zeroshot.associate.tracklet import Tracklet
-from sayseg.stages.refer.zeroshot.boxes import Array, area, intersection, iou
 from sayseg.stages.refer.zeroshot.propose.detection import SURE, Detection
 
 # Each round allows a gap of so many examined frames. A link must beat every rival link by so much, in log odds.
@@ -73,7 +73,7 @@ def _link(
         forgotten = max(too_old, len(ended) - _REMEMBERED)
         done += ended[:forgotten]
         begun, ended = begun[forgotten:], ended[forgotten:]
-        gaps = np.array([places[frame] - places[each.frames[-1]] for each in ended])
+        gaps = np.array([places[frame] - places[each.frames[-1]] for each in ended], float)
         links = _best_links(affinity(ended, starting, gaps, pace), lead) if ended else {}
         for earlier, later in links.items():
             begun[earlier] = ended[earlier].followed_by(starting[later])
@@ -92,7 +92,7 @@ def _best_links(odds: Array, lead: float) -> dict[int, int]:
 
 
 def _without_overlaps(tracklets: Sequence[Tracklet]) -> list[Tracklet]:
-    """A second box on an object may start a tracklet where the first one's ends. Drop it, so that they can be linked."""
+    """A second box on an object may start a tracklet where the first one's ends. Drop it, so the two can link."""
     last_boxes = defaultdict(list)
     for each in tracklets:
         if len(each.frames) > 1:
@@ -110,7 +110,7 @@ def _without_patches(tracklets: Sequence[Tracklet]) -> list[Tracklet]:
     firsts, lasts = np.reshape([(each.frames[0], each.frames[-1]) for each in tracklets], (-1, 2)).T
 
     def is_patch(tracklet: Tracklet) -> bool:
-        around = np.flatnonzero((firsts < tracklet.frames[0]) & (lasts > tracklet.frames[-1]))
+        around = np.flatnonzero((firsts < tracklet.frames[0]) & (lasts > tracklet.frames[-1])).tolist()
         hosts = (tracklets[n] for n in around if {*tracklet.frames}.isdisjoint(tracklets[n].frames))
         return any(iou(tracklet.boxes, host.boxes_at(tracklet.times)).mean() > _ON_THE_WAY for host in hosts)
 

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from sayseg.stages.boxes import Array, area, iou
 from sayseg.stages.refer.zeroshot.associate.camera import Camera
-from sayseg.stages.refer.zeroshot.boxes import Array, area, iou
 from sayseg.stages.refer.zeroshot.propose.detection import Detection
 
 _SHORTEST_GAP = 0.12  # seconds: one that is no longer than this is not halved

@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 
 from sayseg.stages.arrays import Floats
+from sayseg.stages.boxes import Array, area, centre
 from sayseg.stages.refer.zeroshot.associate.camera import Camera
-from sayseg.stages.refer.zeroshot.boxes import Array, area, centre
 from sayseg.stages.refer.zeroshot.propose.detection import Detection
 
 _EDGE = 0.01  # of the frame: a box that comes this near is cut off by it
@@ -97,4 +97,4 @@ class Tracklet:
     @cached_property
     def appearance(self) -> Array:
         """The mean over the detections, in which the clear ones count most."""
-        return np.average(self.appearances, 0, self.clarity + 1e-3)
+        return np.array(np.average(self.appearances, 0, self.clarity + 1e-3))

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from sayseg.stages.boxes import Box, grown, slices
 from sayseg.stages.mask import Mask
-from sayseg.stages.refer.zeroshot.boxes import Box, grown, slices
 from sayseg.stages.video import Picture
 
 _GREY = 128

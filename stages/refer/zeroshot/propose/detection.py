@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from sayseg.stages.boxes import Box
 from sayseg.stages.mask import Mask
-from sayseg.stages.refer.zeroshot.boxes import Box
 
 SURE = 0.9
 """Below this score, a detection is often a part of an object, a second box on one, or nothing."""

@@ -4,7 +4,7 @@ import torch
 from torchvision.ops import box_convert, nms
 from transformers import DetrForObjectDetection
 
-from sayseg.stages.refer.zeroshot.boxes import Box
+from sayseg.stages.boxes import Box
 from sayseg.stages.video import Picture
 from sayseg.third_party.inference import optimise_for_inference
 from sayseg.third_party.pixels import imagenet_input

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 import torch
 
+from sayseg.stages.boxes import Box, grown, slices
 from sayseg.stages.mask import Mask, Pixels
-from sayseg.stages.refer.zeroshot.boxes import Box, grown, slices
 from sayseg.stages.video import Picture
 from sayseg.third_party.pixels import logits_to_mask
 from sayseg.third_party.sam2.network import ImageEmbedding, Prediction, Sam2

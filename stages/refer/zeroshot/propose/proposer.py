@@ -5,8 +5,8 @@ from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 from sayseg.stages.arrays import Floats, packed, unpacked
+from sayseg.stages.boxes import slices
 from sayseg.stages.mask import Mask
-from sayseg.stages.refer.zeroshot.boxes import slices
 from sayseg.stages.refer.zeroshot.propose import crops
 from sayseg.stages.refer.zeroshot.propose.detection import SURE, Detection
 from sayseg.stages.step import StepContext

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 import torch
 
+from sayseg.stages.boxes import Box, iou, slices
 from sayseg.stages.mask import Mask
-from sayseg.stages.refer.zeroshot.boxes import Box, iou, slices
 from sayseg.stages.refer.zeroshot.propose.outlines import as_mask
 from sayseg.stages.video import Picture
 from sayseg.third_party.pixels import logits_to_mask

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit, logit, softmax
 
+from sayseg.stages.boxes import Array
 from sayseg.stages.refer.zeroshot.associate.tracklet import Tracklet
-from sayseg.stages.refer.zeroshot.boxes import Array
 from sayseg.stages.refer.zeroshot.description import Phrase
 from sayseg.stages.refer.zeroshot.kinds import Kind
 from sayseg.stages.refer.zeroshot.select import geometry, weights

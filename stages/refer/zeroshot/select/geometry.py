@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.special import expit
 
+from sayseg.stages.boxes import Array, area, centre, extent, intersection
 from sayseg.stages.refer.zeroshot.associate.tracklet import Tracklet
-from sayseg.stages.refer.zeroshot.boxes import Array, area, centre, extent, intersection
 from sayseg.stages.refer.zeroshot.description import Clause, Direction, Phrase, Predicate
 from sayseg.stages.refer.zeroshot.select import motion
 from sayseg.stages.refer.zeroshot.select.ordering import chance_of_middle, chance_of_rank

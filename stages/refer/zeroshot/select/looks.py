@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from sayseg.stages.arrays import Floats
+from sayseg.stages.boxes import Array
 from sayseg.stages.refer.verify.verifier import Verifier
 from sayseg.stages.refer.zeroshot.associate.tracklet import Tracklet
-from sayseg.stages.refer.zeroshot.boxes import Array
 from sayseg.stages.refer.zeroshot.description import Phrase
 from sayseg.stages.refer.zeroshot.kinds import FAMILY_OF, singular
 from sayseg.stages.refer.zeroshot.phrases import Embed
@@ -119,4 +119,4 @@ def _views(tracklet: Tracklet) -> list[Detection]:
     """Return the clearest detection, and the fairly clear one that is furthest from it in time."""
     is_clear = tracklet.clarity >= _SECOND_VIEW * tracklet.clarity.max()
     apart = abs(np.subtract(tracklet.frames, tracklet.clearest.frame))
-    return [*dict.fromkeys([tracklet.clearest, tracklet.detections[np.where(is_clear, apart, -1).argmax()]])]
+    return [*dict.fromkeys([tracklet.clearest, tracklet.detections[int(np.where(is_clear, apart, -1).argmax())]])]

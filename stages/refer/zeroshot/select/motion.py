@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit
 
+from sayseg.stages.boxes import Array, extent
 from sayseg.stages.refer.zeroshot.associate.crossings import Crossing, entries, exits
 from sayseg.stages.refer.zeroshot.associate.tracklet import Tracklet
-from sayseg.stages.refer.zeroshot.boxes import Array, extent
 from sayseg.stages.refer.zeroshot.description import Clause, Direction, Predicate
 
 _SIDES = Direction.LEFT, Direction.TOP, Direction.RIGHT, Direction.BOTTOM

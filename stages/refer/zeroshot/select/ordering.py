@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
-from sayseg.stages.refer.zeroshot.boxes import Array
+from sayseg.stages.boxes import Array
 
 
 def chance_of_rank(measures: Array, rivals: Array, rank: int | None, count: int | None) -> Array:

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
+from sayseg.stages.boxes import Array
 from sayseg.stages.refer.zeroshot.associate.tracklet import Tracklet
-from sayseg.stages.refer.zeroshot.boxes import Array
 from sayseg.stages.refer.zeroshot.description import Direction, Phrase, Predicate
 from sayseg.stages.refer.zeroshot.kinds import Kind
 from sayseg.stages.refer.zeroshot.select import geometry, weights

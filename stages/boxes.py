@@ -1,7 +1,7 @@
 """Boxes as arrays. The last axis holds left, top, right and bottom, in pixels."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 type Box = tuple[int, int, int, int]
 type Array = NDArray[np.float64]
@@ -31,10 +31,10 @@ def iou(first: Array, second: Array) -> Array:
     return shared / (area(first) + area(second) - shared)
 
 
-def grown(box: Box, margin: ArrayLike, size: tuple[int, int]) -> Box:
+def grown(box: Box, margin: Array, size: tuple[int, int]) -> Box:
     """Return the box with a margin in pixels, across and down, but no larger than a frame of this height and width."""
-    left, top = np.maximum(np.subtract(box[:2], margin), 0).round()
-    right, bottom = np.minimum(np.add(box[2:], margin), size[::-1]).round()
+    left, top = np.maximum(np.array(box[:2]) - margin, 0).round()
+    right, bottom = np.minimum(np.array(box[2:]) + margin, size[::-1]).round()
     return int(left), int(top), int(right), int(bottom)
 
 
