@@ -12,7 +12,7 @@ from sayseg.pipeline.cli.train import shared
 
 def parser(
     out: shared.Out,
-    sentences: Annotated[int, Option(min=1, help="How many to generate. Each is used once.")] = 60000,
+    sentences: Annotated[int, Option(min=1, help="How many to generate. Each is used once.")] = 64000,
     start: Annotated[
         Path | None, Option(metavar="FILE", exists=True, dir_okay=False, help="A parser to go on from.")
     ] = None,

@@ -29,7 +29,8 @@ _IRREGULAR = {
         "wear:wore take:took make:made get:got keep:kept rise:rose fall:fell eat:ate drink:drank throw:threw lie:lay "
         "catch:caught set:set begin:began lead:led have:had do:did slide:slid creep:crept sink:sank spin:spun hit:hit "
         "speed:sped feed:fed read:read sing:sang bend:bent sleep:slept swing:swung dig:dug bite:bit cut:cut put:put "
-        "become:became flee:fled bring:brought hang:hung shake:shook fight:fought write:wrote give:gave hide:hid"
+        "become:became flee:fled bring:brought hang:hung shake:shook fight:fought write:wrote give:gave hide:hid "
+        "win:won bear:bore meet:met see:saw steal:stole freeze:froze quit:quit"
     ),
 }
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import batched
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from sayseg.pipeline.training.parser.corpus import Sentence, generate
 from sayseg.pipeline.training.parser.grammar import Grammar, read_rules
+from sayseg.pipeline.training.parser.inflection import Form, inflect
 from sayseg.pipeline.training.trainer import Task
 from sayseg.stages.refer.zeroshot.parsing.tagger import Tagger, load_tagger
 from sayseg.stages.refer.zeroshot.parsing.tags import Tag
@@ -22,6 +23,7 @@ _BUCKET = 12
 """An example is this many sentences of about one length, so that little of the work is on padding."""
 _VALIDATION_SENTENCES = 480
 _FIRST_RARE_TOKEN = 5000  # the vocabulary is sorted by frequency
+_INFLECTED = ("s", "ing", "ed", "est", "ly")
 _PADDING = -100
 
 type Bucket = tuple[Sentence, ...]
@@ -33,7 +35,7 @@ class ParserTask(Task[Bucket]):
     def __init__(self, sentences: int, seed: int, start: Path | None, runtime: Runtime) -> None:
         super().__init__()
         self.network = load_tagger(start, runtime.device) if start else Tagger().to(runtime.device)
-        rules = read_rules() | {"rare_word": " | ".join(_rare_words(self.network))}
+        rules = _with_rare_words(read_rules(), self.network.tokenizer.get_vocab())
         drawn = generate(Grammar(rules), _VALIDATION_SENTENCES + sentences, seed)
         self._validation = _buckets(drawn[:_VALIDATION_SENTENCES])
         self._training = _buckets(drawn[_VALIDATION_SENTENCES:])
@@ -68,10 +70,13 @@ class ParserTask(Task[Bucket]):
         self.network.save(file)
 
 
-def _rare_words(tagger: Tagger) -> list[str]:
-    """Return words of MiniLM's vocabulary that could be singular nouns. They teach it to tell a noun by its place."""
-    rare = [word for word, number in tagger.tokenizer.get_vocab().items() if number >= _FIRST_RARE_TOKEN]
-    return sorted(word for word in rare if re.fullmatch(r"[a-z]{4,}(?<!s)(?<!ing|est)(?<!ed|ly)", word))
+def _with_rare_words(rules: Mapping[str, str], vocabulary: Mapping[str, int]) -> dict[str, str]:
+    """Add words that the rules lack, as nouns and verbs. They teach the tagger to tell an unknown word by its place."""
+    known = {*re.findall(r"[a-z]+", " ".join(rules.values()))}
+    words = sorted(word for word in vocabulary if re.fullmatch(r"[a-z]{4,}", word) and word not in known)
+    nouns = [word for word in words if vocabulary[word] >= _FIRST_RARE_TOKEN and not word.endswith(_INFLECTED)]
+    verbs = [word for word in words if all(inflect(word, form) in vocabulary for form in (Form.ING, Form.PAST))]
+    return {**rules, "rare_word": " | ".join(nouns), "rare_verb": " | ".join(verbs)}
 
 
 def _buckets(sentences: Sequence[Sentence]) -> list[Bucket]:

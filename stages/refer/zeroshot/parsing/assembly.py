@@ -1,12 +1,12 @@
 """From tagged words to a description. Any tags give one, however wrong they are."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import accumulate, groupby
 
 from sayseg.stages.refer.zeroshot.description import Description, Phrase
 from sayseg.stages.refer.zeroshot.parsing.numbers import value_of
 from sayseg.stages.refer.zeroshot.parsing.statements import Tagged, attributes_of, clauses_of, group_statements
-from sayseg.stages.refer.zeroshot.parsing.tags import Part, Role, Subject, Tag
+from sayseg.stages.refer.zeroshot.parsing.tags import Boundary, Part, Role, Subject, Tag
 from sayseg.stages.refer.zeroshot.parsing.words import Word, join
 
 _NOUNS = {Role.NOUN, Role.PLURAL}
@@ -15,11 +15,17 @@ _PRONOUNS = {"her": "woman", "his": "man", "him": "man", "she": "woman", "he": "
 
 def assemble(words: Sequence[Word], tags: Sequence[Tag]) -> Description:
     """Return the description. If the tags ask for nothing, the whole text is taken as a noun."""
-    tagged = [Tagged(word, tag) for word, tag in zip(words, tags, strict=True)]
+    tagged = [Tagged(word, tag) for word, tag in zip(words, accumulate(tags, _with_same_subject), strict=True)]
     wanted, excluded = _phrases(tagged, Part.WANTED), _phrases(tagged, Part.EXCLUDED)
     if not wanted and excluded:  # "not the dog"
         wanted = (Phrase("", "", count=None),)
     return Description(wanted or (Phrase(join(words), join(words)),), excluded)
+
+
+def _with_same_subject(before: Tag, tag: Tag) -> Tag:
+    """Keep a statement about one object. In "the boy behind the man with a hat", the hat could be either's."""
+    continues = tag.role.is_statement and tag.role is before.role and tag.boundary is Boundary.CONTINUES
+    return tag._replace(subject=before.subject) if continues else tag
 
 
 def _phrases(tagged: Sequence[Tagged], part: Part) -> tuple[Phrase, ...]:

@@ -116,6 +116,8 @@ def _give_rank(clauses: list[Clause], rank: int) -> None:
     events = [clause for clause in free if clause.predicate in _EVENTS]
     places = [clause for clause in free if clause.predicate in (Predicate.AT, Predicate.LEADS)]
     if ranked := events or places:
+        if ranked[0].predicate is Predicate.AT:
+            rank = abs(rank)  # "the last on the left" is the leftmost
         clauses[clauses.index(ranked[0])] = replace(ranked[0], rank=rank)
     else:
         clauses.append(Clause(Predicate.LEADS, rank=rank))
