@@ -43,7 +43,7 @@ def _typed(word: str, random: Random) -> str:
     if len(word) < 4 or not word.isalpha() or random.random() >= _MISTYPED:
         return word
     place = random.randrange(1, len(word) - 1)
-    letter, following = word[place : place + 2]
+    letter, following = word[place], word[place + 1]
     slips = [following, letter * 2 + following, random.choice(ascii_lowercase) + following, following + letter]
     return word[:place] + random.choice(slips) + word[place + 2 :]
 
