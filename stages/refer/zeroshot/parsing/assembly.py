@@ -65,7 +65,7 @@ def _inner_phrase(tagged: Sequence[Tagged]) -> Phrase:
 
 
 def _phrase(text: str, items: Sequence[Tagged | Phrase], owner: Phrase | None) -> Phrase:
-    own = [item for item in items if isinstance(item, Tagged)]
+    own = _with_numerals_as_adjectives([item for item in items if isinstance(item, Tagged)])
     statements = group_statements(items)
     return Phrase(
         text=text,
@@ -76,6 +76,16 @@ def _phrase(text: str, items: Sequence[Tagged | Phrase], owner: Phrase | None) -
         clauses=clauses_of(statements, [item for item in own if item.tag.role is Role.ORDINAL]),
         owner=owner,
     )
+
+
+def _with_numerals_as_adjectives(own: Sequence[Tagged]) -> Sequence[Tagged]:
+    """Without a plural to count, digits are written on the object, as in "player 16"."""
+    if any(tag.role is Role.PLURAL for _, tag in own):
+        return own
+    return [
+        Tagged(word, tag._replace(role=Role.ADJECTIVE) if tag.role is Role.COUNT and word.token.isdecimal() else tag)
+        for word, tag in own
+    ]
 
 
 def _head(own: Sequence[Tagged]) -> list[Tagged]:

@@ -11,7 +11,7 @@ from sayseg.stages.runtime import Runtime
 from sayseg.stages.step import Cache
 from sayseg.weights.catalogue import MINILM, PARSER
 
-_VERSION = 2
+_VERSION = 3
 """Raise it whenever the same weights would give another description."""
 
 

@@ -91,7 +91,7 @@ class Choice:
             "lead": min(logit(share), _MOST_LEAD),
             "presence": min(weighed(self.presence_cues, weights.PRESENCE), _MOST_LEAD),
             "unknown noun": not self.kind.is_certain,
-            "part": self.phrase.owner is not None,
+            "part": self.phrase.owner is not None and not self.kind.is_certain,
             "video": len(self.tracklets[0].examined) > 1,
         }
 
