@@ -25,7 +25,19 @@ from absent import negative_sentences
 from common import arguments, score_hard, true_boxes
 
 # Still images say nothing about these, or would teach RefCOCO's taste for large objects. They keep their values.
-NOT_FITTED = {"size", "seen", "fleeting", "events", "together", "foremost", "rank", "part"}
+NOT_FITTED = {
+    "size",
+    "seen",
+    "fleeting",
+    "events",
+    "vague events",
+    "first or last",
+    "together",
+    "foremost",
+    "rank",
+    "part",
+    "smallness",
+}
 CROWD_WEIGHT = 4  # there are few of those sentences
 
 
@@ -128,10 +140,11 @@ def main():
     parser = arguments(__doc__)
     parser.add_argument("weights", choices=["CHOICE", "PRESENCE", "CONFIDENCE"])
     parser.add_argument("--images", type=int, default=70)
-    parser.add_argument("--verified-images", type=int, default=40)
+    parser.add_argument("--verified-images", type=int, default=30)
     options = parser.parse_args()
     data, cache, with_absent = options.data, DiskCache(options.cache), options.weights != "CHOICE"
-    plain = [*refcoco_examples(data, cache, "none", options.images, with_absent)]
+    images = options.verified_images if with_absent else options.images
+    plain = [*refcoco_examples(data, cache, "none", images, with_absent)]
     verified = [*refcoco_examples(data, cache, "smolvlm2-500m", options.verified_images, with_absent)]
     if options.weights == "CHOICE":
         fitted = fit_choice(
@@ -141,7 +154,8 @@ def main():
         examples = [*plain, *verified, *crowd_examples(data, cache, "smolvlm2-500m")]
         fitted = fit_yes_or_no(weights.PRESENCE, [(e.choice.presence_cues, e.is_present, e.weight) for e in examples])
     else:
-        examples = [e for e in (*verified, *crowd_examples(data, cache, "smolvlm2-500m")) if e.choice.presence > 0.5]
+        examples = [*verified, *crowd_examples(data, cache, "smolvlm2-500m")]
+        examples = [each for each in examples if each.is_present and each.choice.presence > 0.5]
         fitted = fit_yes_or_no(weights.CONFIDENCE, [(e.choice.confidence_cues, e.is_right, e.weight) for e in examples])
     print(options.weights, "=", json.dumps(fitted, indent=4))
 

@@ -12,6 +12,7 @@ from sayseg.stages.refer.zeroshot.associate.tracklet import Tracklet
 
 _LOOK_BACK = 3  # detections, which give the speed
 _NEAR = 0.8  # of the object's size: the widest strip between it and an edge that it is about to cross
+_TOUCHING = 0.15
 _SOON = 2.5  # gaps between examined frames
 
 
@@ -25,8 +26,10 @@ class Crossing:
     """The edge that it is nearest to crossing: 0 to 3 for left, top, right and bottom."""
     delay: float
     """The seconds between that detection and being wholly out of view. It is infinite if it just vanishes."""
+    is_at_edge: bool
+    """Whether that detection touches that edge, which most of the others keep away from."""
     unseen: Sequence[int]
-    """The examined frames without it. There is at least one."""
+    """The examined frames without it. There are none if the video ends, or starts, with the object at an edge."""
 
 
 def exits(tracklet: Tracklet) -> list[Crossing]:
@@ -64,13 +67,14 @@ def _crossings(tracklet: Tracklet, order: slice) -> Iterator[Crossing]:
     remaining = np.column_stack([boxes[:, 2:], [width, height] - boxes[:, :2]])
     strips = remaining - np.tile(extent(boxes), 2)
     for n, (place, next_place) in enumerate(pairwise([*seen, len(examined)])):
-        if not (unseen := examined[place + 1 : next_place]):
+        unseen, nearest = examined[place + 1 : next_place], int(strips[n].argmin())
+        is_at_edge = strips[n, nearest] < _TOUCHING * scales[n] < np.median(strips[:, nearest]) / 2
+        if not unseen and not (is_at_edge and next_place == len(examined)):
             continue
         earlier = max(0, n - _LOOK_BACK)
         speeds = (remaining[earlier] - remaining[n]) / max(abs(times[n] - times[earlier]), 1e-6)
         delays = np.where((speeds > 0) & (strips[n] < _NEAR * scales[n]), remaining[n] / speeds.clip(1e-6), np.inf)
-        gap = abs(tracklet.camera.times[unseen[0]] - times[n])
-        if delays.min() < _SOON * gap:
-            yield Crossing(times[n], int(delays.argmin()), delays.min(), unseen)
+        if unseen and delays.min() < _SOON * abs(tracklet.camera.times[unseen[0]] - times[n]):
+            yield Crossing(times[n], int(delays.argmin()), delays.min(), is_at_edge, unseen)
         else:
-            yield Crossing(times[n], int(strips[n].argmin()), math.inf, unseen)
+            yield Crossing(times[n], nearest, math.inf, is_at_edge, unseen)

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit, logit, softmax
+from numpy.typing import NDArray
+from scipy.special import expit, softmax
 
 from sayseg.stages.boxes import Array
 from sayseg.stages.refer.zeroshot.associate.tracklet import Tracklet
@@ -15,7 +16,7 @@ from sayseg.stages.refer.zeroshot.select.ranking import Ranking
 from sayseg.stages.refer.zeroshot.select.weights import Cues, weighed
 
 _LOOKS = "cut-out", "box", "noun", "typical", "verifier"
-_COMPARISONS = "foremost", "rank", "flanked", "relation", "beside"
+_COMPARISONS = "foremost", "rank", "first or last", "flanked", "relation", "beside"
 # When all that fit are wanted, a candidate that is this far behind the best, in log odds, has even odds.
 _TOLERANCE = {_LOOKS: 3.0, _COMPARISONS: 1.0}
 _DOUBTFUL = 2.4
@@ -61,6 +62,7 @@ class Choice:
         return {
             "base": 1,
             "score": best["score"],
+            "smallness": min(best["size"] + 1, 0),  # the networks guess at what is tiny
             "other class": (1 - best["class"]) * self.kind.is_certain,
             "events": best["events"],
             "settled": "likeness" not in best,
@@ -85,25 +87,26 @@ class Choice:
             mistakes = np.where(is_chosen, 1 - self.shares, self.shares).sum()
             share = is_chosen.sum() / (is_chosen.sum() + 2 * mistakes)
         else:
-            share = self.shares[is_chosen].min() * is_chosen.sum() / self.phrase.count
+            weakest = (self._are_duplicates[is_chosen] @ self.shares).min()
+            share = min(weakest, 1) * is_chosen.sum() / self.phrase.count
         return {
             "base": 1,
-            "lead": min(logit(share), _MOST_LEAD),
-            "presence": min(weighed(self.presence_cues, weights.PRESENCE), _MOST_LEAD),
+            "share": np.log(share),
             "unknown noun": not self.kind.is_certain,
             "part": self.phrase.owner is not None and not self.kind.is_certain,
-            "video": len(self.tracklets[0].examined) > 1,
         }
 
     @property
     def confidence(self) -> float:
         """The probability that these candidates are the right answer."""
-        return float(expit(weighed(self.confidence_cues, weights.CONFIDENCE)))
+        return self.presence * float(expit(weighed(self.confidence_cues, weights.CONFIDENCE)))
 
     def _memberships(self) -> Array:
         """A member is a real object of the kind, does what is said, and looks nearly as fitting as the best does."""
         ranking = self.ranking
-        shares = np.exp(ranking.cue("events")) * (ranking.cue("class") if self.kind.is_certain else 1)
+        shares = np.exp(ranking.cue("events") + ranking.cue("vague events")) * (
+            ranking.cue("class") if self.kind.is_certain else 1
+        )
         detection = weighed(ranking.cues, weights.DETECTION)
         shares = shares * expit(_SHARPNESS * (detection - detection.max() + _DOUBTFUL))
         for names, tolerance in _TOLERANCE.items():
@@ -111,6 +114,11 @@ class Choice:
                 scores = weighed(cues, weights.CHOICE)
                 best = scores[shares >= shares.max() / 2].max()
                 shares = shares * expit(_SHARPNESS * (scores - best + tolerance))
-        inside = geometry.overlaps(ranking.tracklets)
-        is_duplicate = (np.minimum(inside, inside.T) > _DUPLICATE) & (shares[None] > shares[:, None])
-        return shares * ~is_duplicate.any(1)
+        is_second_box = self._are_duplicates & (shares[None] > shares[:, None])
+        return shares * ~is_second_box.any(1)
+
+    @cached_property
+    def _are_duplicates(self) -> NDArray[np.bool_]:
+        """For each pair of candidates, whether they are one object."""
+        inside = geometry.overlaps(self.ranking.tracklets)
+        return np.minimum(inside, inside.T) > _DUPLICATE

@@ -36,14 +36,26 @@ _AXES = {
     Predicate.SMALL: "large or small",
 }
 _MISJUDGED = 0.02  # the least probability that a clause gives any object
+_OFTEN_MISJUDGED = 0.1
 _NOTICED_SHIFT, _NOTICED_SIZE, _NOTICED_TIME = 0.02, 0.06, 0.01  # of the frame, as a logarithm, and of the video
 _CLOSE = 0.15  # of the frame
 
 
 def event_cues(phrase: Phrase, tracklets: Sequence[Tracklet]) -> Cues:
-    """Return the log probability that each object does all that is said of it. A still picture tells nothing."""
+    """Return the log probability that each object does all that is said of it. A still picture tells nothing.
+
+    Pauses, turns and mere movement are vague, so they never show that the object is absent.
+    """
     events = [clause for clause in phrase.clauses if clause.predicate in EVENTS and len(tracklets[0].examined) > 1]
-    return {"events": sum((_log([motion.chance(clause, each) for each in tracklets]) for clause in events), 0.0)}
+    cues: Cues = {"events": 0.0, "vague events": 0.0}
+    for clause in events:
+        chances = [motion.chance(clause, each, is_one_leg=len(events) > 1) for each in tracklets]
+        is_crossing = clause.predicate in (Predicate.ENTERS, Predicate.LEAVES)
+        if is_crossing or (clause.predicate == Predicate.MOVES and clause.direction):
+            cues["events"] += _log(chances)
+        else:
+            cues["vague events"] += _log(chances, _OFTEN_MISJUDGED)
+    return cues
 
 
 def comparison_cues(phrase: Phrase, tracklets: Sequence[Tracklet], rivals: Array, resolve: Resolve) -> Cues:
@@ -65,7 +77,8 @@ def comparison_cues(phrase: Phrase, tracklets: Sequence[Tracklet], rivals: Array
             is_reversed = clause.negated and clause.predicate not in EVENTS
             chance = chance_of_rank(measures, rivals, clause.rank, 1 if is_reversed else phrase.count)
             is_exact = clause.rank or is_reversed
-            cues["rank" if is_exact else "foremost"] += _log(1 - chance if is_reversed else chance)
+            name = "first or last" if clause.predicate in EVENTS else "rank" if is_exact else "foremost"
+            cues[name] += _log(1 - chance if is_reversed else chance)
             if not is_exact and (axis := _AXES.get(clause.direction or clause.predicate)):
                 cues[axis] += measures
     if (phrase.count or 0) > 1:  # those that are counted, such as a couple, tend to keep together
@@ -87,8 +100,8 @@ def overlaps(tracklets: Sequence[Tracklet]) -> Array:
     return shares / [[len(each.frames)] for each in tracklets]
 
 
-def _log(chances: Array | Sequence[float]) -> Array:
-    return np.log(_MISJUDGED + (1 - _MISJUDGED) * np.asarray(chances))
+def _log(chances: Array | Sequence[float], least: float = _MISJUDGED) -> Array:
+    return np.log(least + (1 - least) * np.asarray(chances))
 
 
 def _relative(boxes: Array, tracklet: Tracklet) -> Array:

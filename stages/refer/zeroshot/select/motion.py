@@ -19,11 +19,14 @@ _LOOMING = 4.0  # growing by a factor of e is like coming this many sizes nearer
 _PAUSE = 0.15  # of the time that the object is seen
 
 
-def chance(clause: Clause, tracklet: Tracklet) -> float:
-    """Return the probability that the clause is true of the object, leaving its rank aside."""
+def chance(clause: Clause, tracklet: Tracklet, is_one_leg: bool = False) -> float:
+    """Return the probability that the clause is true of the object, leaving its rank aside.
+
+    ``is_one_leg`` says that the sentence tells of other moves too, so that this one is only a part of the way.
+    """
     match clause.predicate:
         case Predicate.MOVES:
-            true = _moves_towards(tracklet, clause.direction) if clause.direction else _moves(tracklet)
+            true = _moves_towards(tracklet, clause.direction, is_one_leg) if clause.direction else _moves(tracklet)
         case Predicate.STOPS:
             true = _pauses(_speeds(tracklet), slice(None)) * _moves(tracklet)
         case Predicate.STARTS:
@@ -80,14 +83,18 @@ def _above(value: float, threshold: float, softness: float) -> float:
     return float(expit((value - threshold) / softness))
 
 
+def _is_noticed(distance: float, threshold: float) -> float:
+    return _above(math.log(distance + 0.01), math.log(threshold), 0.35)
+
+
 def _moves(tracklet: Tracklet) -> float:
     """An object that was seen only briefly may have been standing or not."""
     seen = len(tracklet.frames) / len(tracklet.examined)
-    far_enough = _above(math.log(_reach(_path(tracklet)) + 0.01), math.log(1.5 * _NOTICED), 0.35)
+    far_enough = _is_noticed(_reach(_path(tracklet)), 1.5 * _NOTICED)
     return 1 - (1 - far_enough) * min(1, 0.3 + seen)
 
 
-def _moves_towards(tracklet: Tracklet, direction: Direction) -> float:
+def _moves_towards(tracklet: Tracklet, direction: Direction, is_one_leg: bool) -> float:
     """It must go some way in that direction, and that must be a good part of all that it does."""
     path = _path(tracklet)
     along, reach = path @ _WAYS[direction], _reach(path)
@@ -95,8 +102,8 @@ def _moves_towards(tracklet: Tracklet, direction: Direction) -> float:
         along = along / 2 + _LOOMING * _log_heights(tracklet) * _WAYS[direction][1]
         reach /= 2  # the picture shows less of a way in depth than of one across
     longest_run = (along - np.minimum.accumulate(along)).max()
-    share = (longest_run + along[-1] - along[0]) / 2 / (reach + _NOTICED)
-    return _above(longest_run, _NOTICED, 0.1) * _above(share, 0.3, 0.12)
+    way = 2 * longest_run if is_one_leg else (longest_run + along[-1] - along[0]) / 2
+    return _is_noticed(longest_run, _NOTICED) * _above(way / (reach + _NOTICED), 0.3, 0.12)
 
 
 def _log_heights(tracklet: Tracklet) -> Array:
@@ -149,9 +156,13 @@ def _crossing(clause: Clause, tracklet: Tracklet) -> tuple[float, float]:
 
 def _is_real(crossing: Crossing, tracklet: Tracklet) -> float:
     """Away from the edges, an object may have gone through a door, or the detector may have missed it."""
+    if not crossing.unseen:  # it is half way out
+        return 0.5
     is_for_good = crossing.unseen[-1] in (tracklet.examined[0], tracklet.examined[-1])
     if math.isfinite(crossing.delay):
         return 0.97 if is_for_good or len(crossing.unseen) > 1 else 0.3
+    if crossing.is_at_edge:
+        return 0.85 if is_for_good else 0.3
     return 0.35 * (1 - 0.6 ** len(crossing.unseen)) * is_for_good
 
 

@@ -7,30 +7,32 @@ type Cues = dict[str, Any]
 """By name, a number for each candidate, or one for them all."""
 
 CHOICE = {
-    "class": 7.0,
-    "score": 0.29,
+    "class": 8.44,
+    "score": 0.33,
     "size": 1.2,
-    "subject": 1.3,
+    "subject": 1.24,
     "seen": 0.4,
     "fleeting": 2.0,
-    "events": 1.5,
-    "cut-out": 0.51,
-    "box": 0.68,
-    "noun": -0.17,
-    "typical": -0.085,
-    "label": 0.85,
-    "foremost": 0.3,
+    "events": 2.5,
+    "vague events": 2.5,
+    "cut-out": 0.526,
+    "box": 0.697,
+    "noun": -0.182,
+    "typical": -0.0912,
+    "label": 0.939,
+    "foremost": 0.5,
     "rank": 0.6,
-    "across": 0.15,
-    "up or down": 0.3,
-    "depth": 0.1,
-    "large or small": 0.1,
-    "middle": 14,
-    "flanked": 8.3,
-    "relation": 10,
-    "beside": 8.5,
+    "first or last": 1.5,
+    "across": 0.126,
+    "up or down": 0.342,
+    "depth": 0.0454,
+    "large or small": 0.0184,
+    "middle": 14.0,
+    "flanked": 5.82,
+    "relation": 10.6,
+    "beside": 7.45,
     "together": 2.0,
-    "verifier": 0.8,
+    "verifier": 0.566,
 }
 """Which of the candidates is meant."""
 
@@ -38,22 +40,28 @@ DETECTION = {"score": 0.5, "size": 1.0, "fleeting": 2.0}
 """Whether a candidate is an object of its own that counts among "all". These are not fitted."""
 
 PRESENCE = {
-    "base": 0,
-    "score": 0.2,
-    "other class": -2,
+    "base": -0.708,
+    "score": 0.0128,
+    "smallness": 0.5,
+    "other class": -2.04,
     "events": 1.4,
-    "settled": 3,
-    "likeness": 0.2,
-    "likeness alone": 0.3,
-    "beyond the noun": 0.1,
-    "verified": 0.5,
-    "verifier": 2,
-    "verified in a video": -1,
+    "settled": 4.01,
+    "likeness": 0.633,
+    "likeness alone": 0.149,
+    "beyond the noun": 0.26,
+    "verified": 0.591,
+    "verifier": 2.35,
+    "verified in a video": -0.89,
 }
 """Whether the best candidate is what the phrase describes at all."""
 
-CONFIDENCE = {"base": -1.5, "lead": 0.8, "presence": 0.3, "unknown noun": -0.3, "part": -2.5, "video": 0.5}
-"""Whether an answer that found something is right."""
+CONFIDENCE = {
+    "base": 3.1,
+    "share": 3.07,
+    "unknown noun": -1.18,
+    "part": -2.5,
+}
+"""Whether the right candidates were chosen, given that the object is there."""
 
 
 def weighed(cues: Cues, weights: Mapping[str, float]) -> Any:
