@@ -4,7 +4,8 @@ BIN := .venv/bin
 .PHONY: demo test lint
 
 demo: .venv/installed
-	$(BIN)/sayseg run demo/campus.mp4 --speech demo/query.wav --out out/demo
+	$(BIN)/sayseg run demo/campus.mp4 --speech demo/query.wav \
+		--text "the two people wearing red" --text "the person who walks out to the right" --out out/demo
 	@echo "Play out/demo/overlays/campus.mp4"
 
 test: .venv/installed-extras

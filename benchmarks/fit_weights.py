@@ -142,7 +142,7 @@ def main():
     parser.add_argument("--images", type=int, default=70)
     parser.add_argument("--verified-images", type=int, default=30)
     options = parser.parse_args()
-    data, cache, with_absent = options.data, DiskCache(options.cache), options.weights != "CHOICE"
+    data, cache, with_absent = options.data, DiskCache(options.cache), options.weights == "PRESENCE"
     images = options.verified_images if with_absent else options.images
     plain = [*refcoco_examples(data, cache, "none", images, with_absent)]
     verified = [*refcoco_examples(data, cache, "smolvlm2-500m", options.verified_images, with_absent)]
@@ -154,7 +154,7 @@ def main():
         examples = [*plain, *verified, *crowd_examples(data, cache, "smolvlm2-500m")]
         fitted = fit_yes_or_no(weights.PRESENCE, [(e.choice.presence_cues, e.is_present, e.weight) for e in examples])
     else:
-        examples = [*verified, *crowd_examples(data, cache, "smolvlm2-500m")]
+        examples = [*plain, *verified, *crowd_examples(data, cache, "smolvlm2-500m")]
         examples = [each for each in examples if each.is_present and each.choice.presence > 0.5]
         fitted = fit_yes_or_no(weights.CONFIDENCE, [(e.choice.confidence_cues, e.is_right, e.weight) for e in examples])
     print(options.weights, "=", json.dumps(fitted, indent=4))

@@ -54,7 +54,7 @@ def test_a_spoken_and_a_typed_query_find_two_people(first_run):
     assert not (man & woman).any()
     spoken = json.loads((out / "results.json").read_text())["videos"]["walk"]["queries"]["0"]
     assert "red and blue jacket" in spoken["heard"].lower()
-    assert len(spoken["steps"]["coarse"]["candidates"]) == 5
+    assert spoken["steps"]["coarse"]["candidates"][0]["label"] == "person"
 
 
 def test_the_shipped_recipe_follows_both_through_a_clip_on_workers():
@@ -95,11 +95,23 @@ def test_a_query_alone_gives_what_it_gave_beside_another(first_run):
 
 def test_new_queries_reuse_the_proposals_and_fail_on_their_own(first_run, monkeypatch):
     home = first_run[0]
-    monkeypatch.delattr("sayseg.stages.refer.zeroshot.proposer.propose")
+    monkeypatch.delattr("sayseg.stages.refer.zeroshot.propose.detr.Detector.detect")
     options = {"recipe": home / "recipe.toml", "cache": home / "out/cache", "until": "coarse"}
-    van, long = sayseg.run(home / "walk.mp4", ["the white van", "a very " * 40 + "long query"], **options)
+    van, long = sayseg.run(home / "walk.mp4", ["the white van", "a very " * 80 + "long query"], **options)
     assert van.masks[van.keyframe, 70, 680]
-    assert "SigLIP reads 64" in long.error
+    assert "shorten it" in long.error
+
+
+def test_plurals_motion_and_absence(first_run):
+    home = first_run[0]
+    said = ["everyone except the woman with blonde hair", "the person who stands still", "the man in a yellow coat"]
+    options = {"recipe": home / "recipe.toml", "cache": home / "out/cache", "until": "coarse"}
+    others, still, nobody = sayseg.run(home / "walk.mp4", said, **options)
+    assert len(others.objects) == 5
+    assert not any(others.masks[:, y, x].any() for x, y in ON_THE_WOMAN)
+    [standing] = still.objects
+    assert standing.masks[standing.keyframe, 350, 660]
+    assert not nobody.found and nobody.confidence > 0.5
 
 
 def test_what_is_not_there_is_not_found_and_things_without_a_class_are():

@@ -98,8 +98,9 @@ class Choice:
 
     @property
     def confidence(self) -> float:
-        """The probability that these candidates are the right answer."""
-        return self.presence * float(expit(weighed(self.confidence_cues, weights.CONFIDENCE)))
+        """The probability that these candidates are the right answer. It is never above their share."""
+        cues = self.confidence_cues
+        return self.presence * float(min(np.exp(cues["share"]), expit(weighed(cues, weights.CONFIDENCE))))
 
     def _memberships(self) -> Array:
         """A member is a real object of the kind, does what is said, and looks nearly as fitting as the best does."""

@@ -56,9 +56,9 @@ PRESENCE = {
 """Whether the best candidate is what the phrase describes at all."""
 
 CONFIDENCE = {
-    "base": 3.1,
-    "share": 3.07,
-    "unknown noun": -1.18,
+    "base": 2.91,
+    "share": 3.2,
+    "unknown noun": -0.656,
     "part": -2.5,
 }
 """Whether the right candidates were chosen, given that the object is there."""
