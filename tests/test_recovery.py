@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scenes import DARK_RED, GREEN, RED, SIZE, NearestBlob, detected, film, followed, scenery, walk
 
 import sayseg
+from sayseg.pipeline.inputs.recipe import Changes, load_recipe
 from sayseg.stages.mask import Mask
 from sayseg.stages.propagate.aot import AotPropagate
 from sayseg.stages.propagate.motion import parts_within
@@ -33,6 +34,15 @@ def test_a_lost_object_is_prompted_again_at_its_next_detection(tracker):
     frames[6:][red[6:]] = 30, 30, 220
     assert not tracked(frames, {0: red[0], 8: red[8]}, "false")[6:].any()
     assert np.array_equal(tracked(frames, {0: red[0], 8: red[8]}, "true")[8:], red[8:])
+
+
+def test_another_tools_empty_masks_do_not_stop_the_default_tracker(tracker):
+    frames, red, _ = clip(8)
+    given = {0: red[0], 4: np.zeros_like(red[4])}
+    assert not tracked(frames, given, "true")[4:].any()
+    [answer] = sayseg.run(frames, refer="given")
+    assert np.array_equal(answer.masks, red)
+    assert load_recipe(None, Changes(refer=["given"])).steps["refined"].recover == "keyframe"
 
 
 @pytest.fixture(params=["forwards", "backwards"])

@@ -13,7 +13,7 @@ from sayseg.pipeline.inputs.datasets.find import find_dataset
 from sayseg.pipeline.inputs.queries import with_recordings
 from sayseg.pipeline.video.finding import Job, find_videos
 
-from samples import clip, save, save_dataset, save_frames, save_movie
+from samples import clip, save, save_dataset, save_davis, save_frames, save_movie
 
 FRAMES = clip(12)[0]
 
@@ -72,7 +72,7 @@ def test_a_data_set_uses_the_videos_that_are_there(caplog):
         jobs = find_dataset(Path(root)).jobs()
         assert [(job.name, len(job.queries)) for job in jobs] == [("a", 3), ("b", 3)]
     assert "left out 1 of the 3" in caplog.text
-    assert jobs[0].queries[2] == sayseg.Query("2", "the green one")
+    assert jobs[0].queries[2] == sayseg.Query("2", "the green one", is_present=True)
     assert jobs[0].open(DiskCache(Path("cache"))).frames[:2] == ["00000", "00005"]
 
 
@@ -199,3 +199,11 @@ def test_deep_values_of_any_range_fill_the_scale_and_do_not_flicker(stored):
 def test_an_animated_preview_among_frames_is_a_video_of_its_own():
     save_pages(save_frames("shot", FRAMES) / "preview_10fps.webp", FRAMES[:3])
     assert {name: len(video.frames) for name, video in videos("shot").items()} == {"shot": 12, "preview_10fps": 3}
+
+
+def test_only_a_data_set_in_mevis_layout_may_lack_its_objects():
+    meta = save_dataset("set")
+    save_davis("davis")
+    assert all(query.is_present for root in ("set", "davis") for query in find_dataset(Path(root)).jobs()[0].queries)
+    meta.rename("set/valid/meta_expressions.json")
+    assert not any(query.is_present for query in find_dataset(Path("set/valid")).jobs()[0].queries)

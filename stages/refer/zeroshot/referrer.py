@@ -2,7 +2,7 @@
 
 import math
 from functools import cache, cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -19,18 +19,16 @@ from sayseg.stages.refer.zeroshot.phrases import phrase_embedder, siglip_text_en
 from sayseg.stages.refer.zeroshot.propose.proposer import Proposer
 from sayseg.stages.refer.zeroshot.select.looks import Looks
 from sayseg.stages.refer.zeroshot.select.selector import Selection, Selector
+from sayseg.stages.refer.zeroshot.settings import ZeroShotSettings
 from sayseg.stages.step import StepContext
 from sayseg.stages.track import Track, require_few_objects
-
-if TYPE_CHECKING:
-    from sayseg.stages.refer.zeroshot.step import ZeroShot
 
 _UNLIKELY = math.log(1 / 20)  # a hypothesis that is so much less likely than the best is not tried
 _LONGEST_GAP = 0.8  # seconds between examined frames
 
 
 class Referrer:
-    def __init__(self, settings: ZeroShot, context: StepContext) -> None:
+    def __init__(self, settings: ZeroShotSettings, context: StepContext) -> None:
         self._settings, self._context = settings, context
         self._proposer = Proposer(context, settings.segmenter, settings.siglip, settings.proposals)
         self._embed = phrase_embedder(context.cache, context.runtime, settings.siglip)
