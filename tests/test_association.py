@@ -77,5 +77,5 @@ def test_the_camera_is_followed_through_a_pan_and_not_across_a_cut():
     wide = cv2.GaussianBlur(rng.integers(0, 256, (192, 260, 3), np.uint8), (0, 0), 1.5)
     pictures = [wide[:, left : left + 192] for left in (0, 4, 8)] + [rng.integers(0, 60, (192, 192, 3), np.uint8)]
     *slides, cut = _steps(type("Video", (), {"frames": "abcd", "read": lambda _, __: iter(pictures)})())
-    assert np.array(slides) * 192 == pytest.approx(np.array([[0, 0], [-4, 0], [-4, 0]]), abs=0.2)
+    assert np.array(slides)[:, :2] * 192 == pytest.approx(np.array([[0, 0], [-4, 0], [-4, 0]]), abs=0.2)
     assert cut is None

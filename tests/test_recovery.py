@@ -42,7 +42,7 @@ def test_another_tools_empty_masks_do_not_stop_the_default_tracker(tracker):
     assert not tracked(frames, given, "true")[4:].any()
     [answer] = sayseg.run(frames, refer="given")
     assert np.array_equal(answer.masks, red)
-    assert load_recipe(None, Changes(refer=["given"])).steps["refined"].recover == "keyframe"
+    assert load_recipe("zeroshot", Changes(refer=["given"])).steps["refined"].recover == "keyframe"
 
 
 @pytest.fixture(params=["forwards", "backwards"])

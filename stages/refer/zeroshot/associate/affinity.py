@@ -14,7 +14,7 @@ _SWERVE, _UNKNOWN_WAY = 0.45, 0.8  # the error of a velocity and of having none,
 _RESIZING = 0.2  # the usual change in the logarithm of a box's height
 _BEST_PLACE = 4.0  # the most that being in the right place counts for
 _JUMP = -3.0  # for coming back anywhere at all
-_AFTER_A_CUT = -1.5
+_AFTER_A_CUT = _RETURN = -1.5
 _SAME_COLOURS = 0.2  # the squared distance between two appearances that gives even odds
 _COLOUR_WEIGHT = 13.0
 _DOUBT_WEIGHT = 3.0
@@ -35,8 +35,15 @@ class _End(NamedTuple):
 def affinity(ended: Sequence[Tracklet], starting: Sequence[Tracklet], gaps: Array, pace: float) -> Array:
     """Return a row for each ended tracklet. ``gaps`` counts the examined frames since each has ended."""
     doubts = [np.array([1 - each.scores.mean() for each in group]) for group in (ended, starting)]
-    prior = -np.log(gaps)[:, None] - _DOUBT_WEIGHT * np.add.outer(*doubts)
-    return prior + _by_colours(ended, starting) + _by_motion(ended, starting, pace)
+    by_way = np.maximum(_by_motion(ended, starting, pace) - np.log(gaps)[:, None], _by_return(ended, starting, gaps))
+    return by_way + _by_colours(ended, starting) - _DOUBT_WEIGHT * np.add.outer(*doubts)
+
+
+def _by_return(ended: Sequence[Tracklet], starting: Sequence[Tracklet], gaps: Array) -> Array:
+    """An object that has left through an edge may come back through it, however much later."""
+    left_by = np.array([each.is_cut_off[-1] & ~each.is_cut_off.all(0) for each in ended])
+    came_by = np.array([each.is_cut_off[0] & ~each.is_cut_off.all(0) for each in starting])
+    return np.where((left_by @ came_by.T) & (gaps > 1)[:, None], _RETURN, -np.inf)
 
 
 def _by_colours(ended: Sequence[Tracklet], starting: Sequence[Tracklet]) -> Array:

@@ -27,6 +27,8 @@ def chance(clause: Clause, tracklet: Tracklet, is_one_leg: bool = False) -> floa
     match clause.predicate:
         case Predicate.MOVES:
             true = _moves_towards(tracklet, clause.direction, is_one_leg) if clause.direction else _moves(tracklet)
+            if tracklet.camera.is_erratic:  # it may be following the object
+                true = max(true, 0.4 if clause.direction else 0.8)
         case Predicate.STOPS:
             true = _pauses(_speeds(tracklet), slice(None)) * _moves(tracklet)
         case Predicate.STARTS:
@@ -138,6 +140,8 @@ def _turns(tracklet: Tracklet, least_degrees: float, direction: Direction | None
     before, after = complex(*(corner - path[0])), complex(*(path[-1] - corner))
     clockwise = float(np.angle(after * before.conjugate(), deg=True))
     turns = _above(min(abs(before), abs(after)), _NOTICED, 0.1) * _above(abs(clockwise), least_degrees, 12)
+    if tracklet.is_cut_off[_corner(path)].any():  # it may have left the picture there, so the turn was not seen
+        turns /= 2
     if direction is None or not after:
         return turns
     in_the_picture = _above((after.conjugate() * complex(*_WAYS[direction])).real / abs(after), 0.3, 0.15)

@@ -21,6 +21,9 @@ from sayseg.stages.refer.zeroshot.select.weights import Cues, weighed
 _FOR_SIGLIP = 6.5, 15
 _FOR_THE_VERIFIER = 2.5, 2
 _DOUBTFUL = 3.0
+# People mostly speak of a picture's subject, which is large. In a video, objects come nearer and go away, so one that
+# is smaller than the largest by no more than this logarithm is as likely to be meant.
+_SAME_SCENE = 0.5
 _RIVALRY = 2.5  # a candidate that is this far behind another counts as half a rival
 _NESTED = 0.8  # a second box on one object, or on a group, is no rival
 _GLIMPSE = 5  # detections: a tracklet with fewer is often a stray piece of another
@@ -65,15 +68,16 @@ def by_detector(phrase: Phrase, kind: Kind, tracklets: Sequence[Tracklet]) -> Ra
     is_sized = any(
         each.rank or each.predicate == Predicate.SMALL or each.direction == Direction.FAR for each in phrase.clauses
     )
+    relative_sizes, is_still = sizes - sizes.max(), len(tracklets[0].examined) == 1
+    comes_or_goes = any(each.predicate in (Predicate.ENTERS, Predicate.LEAVES) for each in phrase.clauses)
     cues = {
         "class": np.array(
             [sum(each.labels.get(label, 0) for label in kind.labels) / each.scores.mean() for each in tracklets]
         ),
         "score": logit(np.array([np.quantile(each.scores, 0.75) for each in tracklets]).clip(max=0.998)),
-        "size": sizes - sizes.max(),
-        # A photograph is framed around its subject. A video is less so, since its objects come and go.
-        "subject": (sizes - sizes.max()) * (len(tracklets[0].examined) == 1 and not is_sized),
-        "seen": np.log([len(each.frames) / len(each.examined) for each in tracklets]),
+        "size": relative_sizes,
+        "subject": (relative_sizes if is_still else 2 * np.minimum(relative_sizes + _SAME_SCENE, 0)) * (not is_sized),
+        "seen": np.log([len(each.frames) / len(each.examined) for each in tracklets]) * (not comes_or_goes),
         "fleeting": np.log([min(1, len(each.frames) / min(_GLIMPSE, len(each.examined) / 2)) for each in tracklets]),
     }
     return Ranking(tracklets, cues | geometry.event_cues(phrase, tracklets))

@@ -11,7 +11,7 @@ CHOICE = {
     "score": 0.33,
     "size": 1.2,
     "subject": 1.24,
-    "seen": 0.4,
+    "seen": 1.0,
     "fleeting": 2.0,
     "events": 2.5,
     "vague events": 2.5,
