@@ -38,6 +38,7 @@ NOT_FITTED = {
     "part",
     "smallness",
 }
+NOT_FITTED |= {"no class", "still"}  # docs/measurements.md says how these were set
 CROWD_WEIGHT = 4  # there are few of those sentences
 
 

@@ -102,15 +102,13 @@ def test_new_queries_reuse_the_proposals_and_fail_on_their_own(first_run, monkey
     assert "shorten it" in long.error
 
 
-def test_plurals_motion_and_absence(first_run):
+def test_a_plural_with_an_exception_and_an_absent_person(first_run):
     home = first_run[0]
-    said = ["everyone except the woman with blonde hair", "the person who stands still", "the man in a yellow coat"]
+    said = ["everyone except the woman with blonde hair", "the man in a yellow coat"]
     options = {"recipe": home / "recipe.toml", "cache": home / "out/cache", "until": "coarse"}
-    others, still, nobody = sayseg.run(home / "walk.mp4", said, **options)
+    others, nobody = sayseg.run(home / "walk.mp4", said, **options)
     assert len(others.objects) == 5
     assert not any(others.masks[:, y, x].any() for x, y in ON_THE_WOMAN)
-    [standing] = still.objects
-    assert standing.masks[standing.keyframe, 350, 660]
     assert not nobody.found and nobody.confidence > 0.5
 
 

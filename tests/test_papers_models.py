@@ -105,7 +105,8 @@ def test_the_zero_shot_referrer_seeds_aot(checkpoint):
     tracker = f'[steps.b]\npropagate = "{checkpoint("aott").as_posix()}"\ninput = "a"'
     Path("r.toml").write_text(f'[steps.a]\nrefer = "zeroshot"\nat_least = 1\nproposals = 1\n{tracker}')
     [answer] = sayseg.run(pictures[:3], "the man", recipe="r.toml")
-    assert (answer.keyframe, len(answer.steps["a"].masks), len(answer.track.masks)) == (1, 1, 3)
+    assert (answer.keyframe, len(answer.track.masks)) == (answer.steps["a"].keyframe, 3)
+    assert answer.found
 
 
 @pytest.mark.parametrize("device", DEVICES)

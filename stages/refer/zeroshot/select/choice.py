@@ -65,6 +65,9 @@ class Choice:
             "smallness": min(best["size"] + 1, 0),  # the networks guess at what is tiny
             "other class": (1 - best["class"]) * self.kind.is_certain,
             "events": best["events"],
+            # Among so many scraps without a class, one is bound to look a little like anything.
+            "no class": self.tracklets[0].clearest.mask is not None,
+            "still": len(self.tracklets[0].examined) == 1,
             "settled": "likeness" not in best,
             "likeness": best.get("likeness", 0),
             "likeness alone": best.get("likeness", 0) * (not is_verified),
@@ -92,6 +95,7 @@ class Choice:
         return {
             "base": 1,
             "share": np.log(share),
+            "still": len(self.tracklets[0].examined) == 1,
             "unknown noun": not self.kind.is_certain,
             "part": self.phrase.owner is not None and not self.kind.is_certain,
         }

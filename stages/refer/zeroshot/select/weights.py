@@ -1,4 +1,4 @@
-"""How much each cue counts, in log odds for one unit of it. ``benchmarks/fit_weights.py`` gives these numbers."""
+"""How much each cue counts, in log odds for one unit of it. ``benchmarks/fit_weights.py`` fits most of them."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -45,6 +45,8 @@ PRESENCE = {
     "smallness": 0.5,
     "other class": -2.04,
     "events": 1.4,
+    "no class": -3.0,
+    "still": 1.0,
     "settled": 4.01,
     "likeness": 0.633,
     "likeness alone": 0.149,
@@ -58,6 +60,7 @@ PRESENCE = {
 CONFIDENCE = {
     "base": 2.91,
     "share": 3.2,
+    "still": -0.8,
     "unknown noun": -0.656,
     "part": -2.5,
 }
