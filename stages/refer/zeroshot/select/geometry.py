@@ -77,7 +77,8 @@ def comparison_cues(phrase: Phrase, tracklets: Sequence[Tracklet], rivals: Array
             is_reversed = clause.negated and clause.predicate not in EVENTS
             chance = chance_of_rank(measures, rivals, clause.rank, 1 if is_reversed else phrase.count)
             is_exact = clause.rank or is_reversed
-            name = "first or last" if clause.predicate in EVENTS else "rank" if is_exact else "foremost"
+            is_race = clause.predicate in (*EVENTS, Predicate.FAST, Predicate.SLOW)
+            name = "first or last" if is_race else "rank" if is_exact else "foremost"
             cues[name] += _log(1 - chance if is_reversed else chance)
             if not is_exact and (axis := _AXES.get(clause.direction or clause.predicate)):
                 cues[axis] += measures
