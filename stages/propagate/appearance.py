@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from sayseg.stages.boxes import slices
 from sayseg.stages.colours import Histogram, colour_histogram, colour_similarity
 from sayseg.stages.cuts import thumbnail
 from sayseg.stages.mask import Mask
@@ -49,6 +50,6 @@ class Appearance:
 
 
 def _colours(picture: Picture, mask: Mask) -> Histogram:
-    left, top, right, bottom = mask.box
-    pixels = picture[top:bottom, left:right][mask.decode()[top:bottom, left:right]]
+    inside = slices(mask.box)
+    pixels = picture[inside][mask.decode()[inside]]
     return colour_histogram(pixels[:: 1 + len(pixels) // _MOST_PIXELS])

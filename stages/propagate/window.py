@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
+from sayseg.stages import boxes
 from sayseg.stages.mask import Mask
 
 _MARGIN = 0.2  # of the frame, on each side of the object
@@ -32,8 +33,7 @@ class Window:
 
     @property
     def slices(self) -> tuple[slice, slice]:
-        left, top, right, bottom = self.box
-        return slice(top, bottom), slice(left, right)
+        return boxes.slices(self.box)
 
     def contains(self, mask: Mask) -> bool:
         """Whether nothing suggests that the object is elsewhere: it was found, and touches no edge but the frame's."""

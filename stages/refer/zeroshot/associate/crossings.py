@@ -66,9 +66,10 @@ def _crossings(tracklet: Tracklet, order: slice) -> Iterator[Crossing]:
     # How far the box's trailing edge is from the frame's left, top, right and bottom edge.
     remaining = np.column_stack([boxes[:, 2:], [width, height] - boxes[:, :2]])
     strips = remaining - np.tile(extent(boxes), 2)
+    usual_strips = np.median(strips, 0)
     for n, (place, next_place) in enumerate(pairwise([*seen, len(examined)])):
         unseen, nearest = examined[place + 1 : next_place], int(strips[n].argmin())
-        is_at_edge = strips[n, nearest] < _TOUCHING * scales[n] < np.median(strips[:, nearest]) / 2
+        is_at_edge = strips[n, nearest] < _TOUCHING * scales[n] < usual_strips[nearest] / 2
         if not unseen and not (is_at_edge and next_place == len(examined)):
             continue
         earlier = max(0, n - _LOOK_BACK)

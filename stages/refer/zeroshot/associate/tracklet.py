@@ -39,6 +39,11 @@ class Tracklet:
         """Interpolate between the detections. Before the first and after the last, the box stays where it is."""
         return np.column_stack([np.interp(times, self.times, edge) for edge in self.boxes.T])
 
+    @property
+    def is_still(self) -> bool:
+        """Whether only one frame was examined, so that nothing is known of its motion."""
+        return len(self.examined) == 1
+
     @cached_property
     def frames(self) -> list[int]:
         return [each.frame for each in self.detections]

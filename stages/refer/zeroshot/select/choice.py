@@ -67,7 +67,7 @@ class Choice:
             "events": best["events"],
             # Among so many scraps without a class, one is bound to look a little like anything.
             "no class": self.tracklets[0].clearest.mask is not None,
-            "still": len(self.tracklets[0].examined) == 1,
+            "still": self.tracklets[0].is_still,
             "settled": "likeness" not in best,
             "likeness": best.get("likeness", 0),
             "likeness alone": best.get("likeness", 0) * (not is_verified),
@@ -75,7 +75,7 @@ class Choice:
             "verified": is_verified,
             "verifier": self.ranking.cue("verifier").max(),
             # In a video the verifier is shown the clearest of many views, so its "no" is more telling.
-            "verified in a video": is_verified and len(self.tracklets[0].examined) > 1,
+            "verified in a video": is_verified and not self.tracklets[0].is_still,
         }
 
     @property
@@ -95,7 +95,7 @@ class Choice:
         return {
             "base": 1,
             "share": np.log(share),
-            "still": len(self.tracklets[0].examined) == 1,
+            "still": self.tracklets[0].is_still,
             "unknown noun": not self.kind.is_certain,
             "part": self.phrase.owner is not None and not self.kind.is_certain,
         }

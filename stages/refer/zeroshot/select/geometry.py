@@ -46,7 +46,7 @@ def event_cues(phrase: Phrase, tracklets: Sequence[Tracklet]) -> Cues:
 
     Pauses, turns and mere movement are vague, so they never show that the object is absent.
     """
-    events = [clause for clause in phrase.clauses if clause.predicate in EVENTS and len(tracklets[0].examined) > 1]
+    events = [clause for clause in phrase.clauses if clause.predicate in EVENTS and not tracklets[0].is_still]
     cues: Cues = {"events": 0.0, "vague events": 0.0}
     for clause in events:
         chances = [motion.chance(clause, each, is_one_leg=len(events) > 1) for each in tracklets]
@@ -124,7 +124,7 @@ def _towards(direction: Direction, boxes: Array) -> Array:
 def _measures(clause: Clause, tracklets: Sequence[Tracklet], boxes: Array) -> Array | None:
     """Return what the clause orders the objects by, if anything, in units of the least difference that is noticed."""
     size = np.log(extent(boxes)) @ [0.3, 0.7] / _NOTICED_SIZE  # a walker's width comes and goes
-    is_video = len(tracklets[0].examined) > 1
+    is_video = not tracklets[0].is_still
     match clause.predicate, clause.direction:
         case Predicate.AT, Direction.NEAR | Direction.FAR as direction:
             return (_towards(direction, boxes) / _NOTICED_SHIFT + (size if direction == Direction.NEAR else -size)) / 2

@@ -55,9 +55,10 @@ class Ranking:
 
     def leaders(self, count: int, behind: float, most: int) -> Self:
         """Return the best ``count`` candidates, and up to ``most`` more that are not far behind them."""
-        order = np.argsort(-self.scores, kind="stable")
-        least = self.scores[order[:count][-1]] - behind
-        return self.only([n for n in order[: count + most] if self.scores[n] >= least])
+        scores = self.scores
+        order = np.argsort(-scores, kind="stable")
+        least = scores[order[:count][-1]] - behind
+        return self.only([n for n in order[: count + most] if scores[n] >= least])
 
 
 def by_detector(phrase: Phrase, kind: Kind, tracklets: Sequence[Tracklet]) -> Ranking:
@@ -68,7 +69,7 @@ def by_detector(phrase: Phrase, kind: Kind, tracklets: Sequence[Tracklet]) -> Ra
     is_sized = any(
         each.rank or each.predicate == Predicate.SMALL or each.direction == Direction.FAR for each in phrase.clauses
     )
-    relative_sizes, is_still = sizes - sizes.max(), len(tracklets[0].examined) == 1
+    relative_sizes, is_still = sizes - sizes.max(), tracklets[0].is_still
     comes_or_goes = any(each.predicate in (Predicate.ENTERS, Predicate.LEAVES) for each in phrase.clauses)
     cues = {
         "class": np.array(
